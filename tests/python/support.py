@@ -242,15 +242,15 @@ def swiglu_bias(*shape, dtype=F32):
     return uniform(shape, I32, -500, 500) if dtype == I32 else uniform(shape, dtype, -2, 2)
 
 
-def scale_words(*shape, low=0.001, high=0.002):
+def scale_words(*shape, low=0.001, high=0.002, seed=0):
     """AscendDequant's: float32 multipliers in the low half."""
-    return uniform(shape, F32, low, high).view(np.uint32).astype(np.uint64)
+    return uniform(shape, F32, low, high, seed).view(np.uint32).astype(np.uint64)
 
 
-def requant_words(*shape):
+def requant_words(*shape, seed=0):
     """Multipliers, with any shift, bit 36 and zero point, and bit 46 set."""
-    fields = uniform(shape, np.uint64, 0, 2**14) | np.uint64(2**14)
-    return scale_words(*shape, high=0.01) | fields << np.uint64(32)
+    fields = uniform(shape, np.uint64, 0, 2**14, seed) | np.uint64(2**14)
+    return scale_words(*shape, high=0.01, seed=seed) | fields << np.uint64(32)
 
 
 def _node_calls():

@@ -35,7 +35,7 @@ def ascend_quant(x, *, scale, offset, dst_type="int8", round_mode="Round", sqrt_
         whole = {"Round": np.rint, "Floor": np.floor, "Ceil": np.ceil, "Trunc": np.trunc}
         t = whole[round_mode](t + F32(offset))
     top = 2 ** (int(dst_type[3:]) - 1)
-    return np.clip(t, -top, top - 1).astype("int16" if dst_type == "int16" else "int8")
+    return np.asarray(np.clip(t, -top, top - 1), "int16" if dst_type == "int16" else "int8")
 
 
 def ascend_dequant(x, deq_scale, *, dtype="float32", relu_flag=False, sqrt_mode=False):
@@ -46,12 +46,12 @@ def ascend_dequant(x, deq_scale, *, dtype="float32", relu_flag=False, sqrt_mode=
 
 def ascend_anti_quant(x, *, scale, offset, dtype="float32", sqrt_mode=False):
     with np.errstate(over="ignore"):
-        return _scaled(x.astype(F32) - F32(offset), F32(scale), sqrt_mode).astype(dtype)
+        return np.asarray(_scaled(x.astype(F32) - F32(offset), F32(scale), sqrt_mode), dtype)
 
 
 def ascend_weight_quant(x, offset, *, dst_type="int8"):
     offset = offset.reshape(()) if offset.size == 1 else offset
-    return np.clip(x.astype(int) - offset, -128, 127).astype(np.int8)
+    return np.asarray(np.clip(x.astype(int) - offset, -128, 127), np.int8)
 
 
 def ascend_requant(x, req_scale, *, relu_flag=False):
