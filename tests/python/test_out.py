@@ -14,6 +14,8 @@ from support import (
     I32,
     LAYOUTS,
     ascend_dequant_s16,
+    ascend_requant_s16,
+    ascend_weight_quant,
     assert_same,
     bits,
     byte_swapped,
@@ -23,12 +25,16 @@ from support import (
     dynamic_quant,
     every_call,
     foreach_expm1,
+    im2col,
     la_preprocess,
     map_arrays,
     members,
     misaligned,
+    moe_init_routing,
+    moe_token_unpermute,
     poisoned,
     quant_matmul,
+    requant_words,
     signed,
     swiglu_args,
     tensor_names,
@@ -179,6 +185,17 @@ def test_only_expm1_works_in_place():
     x1 = signed((4, 4), I8)
     args = dict(x1=x1, x2=x1.copy(), scale=F32([1]), output_dtype="int8")
     assert_refused_untouched(quant_matmul, args, x1)
+    assert_refused_untouched(ascend_weight_quant, dict(x=x1, offset=I8([1])), x1)
+    image = x1.reshape(1, 2, 2, 4)
+    assert_refused_untouched(im2col, dict(x=image), image)
+
+    args = dict(x0=signed((4, 4), I16), req_scale=requant_words(1), dual_output=True)
+    assert_refused_untouched(ascend_requant_s16, args, (x1, args["x0"]))
+    args = dict(x=signed((4, 8), F16), row_idx=I32([0, 1, 2, 3]))
+    assert_refused_untouched(moe_token_unpermute, args, args["x"])
+    args = dict(x=args["x"], expert_idx=np.zeros((4, 1), I32), expert_num=1)
+    out = replaced(blank(moe_init_routing(**args)), {0: args["x"]})
+    assert_refused_untouched(moe_init_routing, args, out)
 
 
 def test_outputs_may_be_column_blocks_of_one_buffer(isa):

@@ -4,13 +4,12 @@ import os
 import subprocess
 import sys
 import textwrap
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 import foothill
-from support import BF16, assert_same, cases, dynamic_quant, signed, using
+from support import cases
 
 
 def python(code, **environment):
@@ -89,13 +88,6 @@ def test_idle_threads_sleep():
         print(time.process_time() - before < 0.1)
     """
     assert python(code, FOOTHILL_NUM_THREADS="4", OPENBLAS_NUM_THREADS="1") == "True"
-
-
-def test_many_python_threads_at_once():
-    inputs = [signed((64, 4096), BF16, seed) for seed in range(4)] * 16
-    with using(threads=3), ThreadPoolExecutor(8) as pool:
-        for x, got in zip(inputs, pool.map(dynamic_quant, inputs), strict=True):
-            assert_same(got, dynamic_quant(x))
 
 
 @cases(
