@@ -34,29 +34,6 @@ inline std::string describe(const Split& split, std::string_view item) {
   return concat(counted(split.items, item), " in ", counted(split.tasks, "task"));
 }
 
-// Rows of one width, cut into tiles that are dealt to tasks.
-struct Tiles {
-  static constexpr int64_t kWidth = 2048;
-
-  Tiles(int64_t rows, int64_t row_width, int64_t cost_per_column, const Executor& executor)
-      : width(row_width),
-        per_row(ceil_div(width, kWidth)),
-        split(rows * per_row, std::min(width, kWidth) * cost_per_column, executor.num_threads()) {}
-
-  // Calls body(row, column, n) for the tiles from `first` up to `last`.
-  template <class Body>
-  void for_each(int64_t first, int64_t last, const Body& body) const {
-    for (int64_t tile = first; tile < last; ++tile) {
-      const int64_t column = tile % per_row * kWidth;
-      body(tile / per_row, column, std::min(kWidth, width - column));
-    }
-  }
-
-  int64_t width;
-  int64_t per_row;
-  Split split;
-};
-
 // Calls body(begin, end) for each task. A lone task stays on the calling thread.
 template <class Body>
 void parallel_for(Executor& executor, const Split& split, const Body& body) {

@@ -1,30 +1,8 @@
 #include "cpu/flat.h"
 
-#include <cstring>
+#include "cpu/copy.h"
 
 namespace foothill::cpu {
-namespace {
-
-template <int kSize>
-void copy_each(std::byte* to, int64_t to_step, const std::byte* from, int64_t from_step,
-               int64_t n) {
-  for (int64_t i = 0; i < n; ++i) std::memcpy(to + i * to_step, from + i * from_step, kSize);
-}
-
-void copy(std::byte* to, int64_t to_step, const std::byte* from, int64_t from_step, int64_t n,
-          int64_t size) {
-  if (to_step == size && from_step == size) {
-    std::memcpy(to, from, n * size);
-    return;
-  }
-  const auto loop = size == 1   ? copy_each<1>
-                    : size == 2 ? copy_each<2>
-                    : size == 4 ? copy_each<4>
-                                : copy_each<8>;
-  loop(to, to_step, from, from_step, n);
-}
-
-}  // namespace
 
 Flat::Flat(const Tensor& tensor)
     : axes_(tensor),
@@ -41,37 +19,79 @@ std::byte* Flat::locate(int64_t index) const {
   return data_ + offset + index * axes_.steps[axes_.rank - 1];
 }
 
-// Calls visit(address, done, length) for each stretch along the innermost axis.
+// Calls visit(block, done, rows, columns) for each piece that lies within the two innermost axes.
 template <class Visitor>
-void Flat::for_each_run(int64_t begin, int64_t n, const Visitor& visit) const {
+void Flat::for_each_block(int64_t begin, int64_t n, const Visitor& visit) const {
+  const int64_t run = axes_.dims[0];
   for (int64_t done = 0; done < n;) {
-    const int64_t length = std::min(n - done, axes_.dims[0] - (begin + done) % axes_.dims[0]);
-    visit(address(begin + done), done, length);
-    done += length;
+    const int64_t index = begin + done;
+    const int64_t columns = std::min(n - done, run - index % run);
+    const int64_t rows =
+        columns == run && axes_.rank > 1
+            ? std::min((n - done) / run, axes_.dims[1] - index / run % axes_.dims[1])
+            : 1;
+    visit(Lattice(address(index), axes_.steps[1], axes_.steps[0]), done, rows, columns);
+    done += rows * columns;
   }
 }
 
-void Flat::gather(int64_t begin, int64_t n, std::byte* to) const {
-  for_each_run(begin, n, [&](const std::byte* run, int64_t done, int64_t length) {
-    copy(to + done * item_size_, item_size_, run, axes_.steps[0], length, item_size_);
+void Flat::gather(int64_t begin, int64_t n, void* to) const {
+  for_each_block(begin, n, [&](Lattice block, int64_t done, int64_t rows, int64_t columns) {
+    const Lattice dense(to, columns * item_size_, item_size_);
+    copy(dense.from(0, done), block, rows, columns, item_size_);
   });
 }
 
-void Flat::scatter(int64_t begin, int64_t n, const std::byte* from) const {
-  for_each_run(begin, n, [&](std::byte* run, int64_t done, int64_t length) {
-    copy(run, axes_.steps[0], from + done * item_size_, item_size_, length, item_size_);
+void Flat::scatter(int64_t begin, int64_t n, const void* from) const {
+  for_each_block(begin, n, [&](Lattice block, int64_t done, int64_t rows, int64_t columns) {
+    const Lattice dense(from, columns * item_size_, item_size_);
+    copy(block, dense.from(0, done), rows, columns, item_size_);
   });
 }
 
 void Flat::clear(int64_t begin, int64_t n) const {
   static constexpr std::array<std::byte, 8> kZero{};
-  for_each_run(begin, n, [&](std::byte* run, int64_t /*done*/, int64_t length) {
-    if (axes_.steps[0] == item_size_) {
-      std::memset(run, 0, length * item_size_);
-    } else {
-      copy(run, axes_.steps[0], kZero.data(), 0, length, item_size_);
-    }
+  for_each_block(begin, n, [&](Lattice block, int64_t /*done*/, int64_t rows, int64_t columns) {
+    copy(block, {kZero.data(), 0, 0}, rows, columns, item_size_);
   });
+}
+
+// In a transposed matrix one cache line holds a column of several rows, which a reader that is
+// moving forward and skips little will soon ask for.
+Reader::Span Reader::worth_staging(Span wanted) const {
+  constexpr int64_t kMostBytes = 512 << 10;
+  const int64_t run = axes_.dims[0];
+  const bool onward =
+      wanted.begin >= staged_.begin && wanted.begin - reached_ <= wanted.end - wanted.begin;
+  if (axes_.rank == 1 || axes_.steps[1] != item_size() || !onward) return wanted;
+  const int64_t rows = std::min(2 * kCacheLine, kMostBytes / run) / item_size();
+  if (rows < 2) return wanted;
+  const int64_t top = wanted.begin / run;
+  const int64_t bottom = std::min(top + rows, round_up(top + 1, axes_.dims[1]));
+  return {std::max(top * run, within_.begin), std::clamp(bottom * run, wanted.end, within_.end)};
+}
+
+const std::byte* Reader::stage(int64_t begin, int64_t n) {
+  if (repeats_ != 1 || begin < staged_.begin || begin + n > staged_.end) {
+    staged_ = worth_staging({begin, begin + n});
+    repeats_ = 1;
+    const int64_t size = staged_.end - staged_.begin;
+    gather(staged_.begin, size, buffer_.get<std::byte>(size * item_size()));
+  }
+  reached_ = begin + n;
+  return buffer_.get<std::byte>(0) + (begin - staged_.begin) * item_size();
+}
+
+const std::byte* Reader::stage_repeated(int64_t begin, int64_t n, int64_t times) {
+  const int64_t bytes = n * item_size();
+  auto* first = buffer_.get<std::byte>(times * bytes);
+  if (repeats_ < times || begin != staged_.begin || begin + n != staged_.end) {
+    staged_ = {begin, begin + n};
+    repeats_ = times;
+    gather(begin, n, first);
+    copy({first + bytes, bytes, 1}, {first, 0, 1}, times - 1, bytes, 1);
+  }
+  return first;
 }
 
 }  // namespace foothill::cpu

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 
 #include "core/axes.h"
 #include "core/memory.h"
@@ -54,17 +55,19 @@ class Flat {
            (axes_.rank == 1 || begin % axes_.dims[0] + n <= axes_.dims[0]);
   }
 
-  void gather(int64_t begin, int64_t n, std::byte* to) const;
-  void scatter(int64_t begin, int64_t n, const std::byte* from) const;
+  void gather(int64_t begin, int64_t n, void* to) const;
+  void scatter(int64_t begin, int64_t n, const void* from) const;
   void clear(int64_t begin, int64_t n) const;
+
+ protected:
+  Axes axes_;
 
  private:
   std::byte* locate(int64_t index) const;
 
   template <class Visitor>
-  void for_each_run(int64_t begin, int64_t n, const Visitor& visit) const;
+  void for_each_block(int64_t begin, int64_t n, const Visitor& visit) const;
 
-  Axes axes_;
   std::byte* data_;
   int64_t item_size_;
   DType dtype_;
@@ -72,24 +75,39 @@ class Flat {
 
 class Reader : public Flat {
  public:
-  using Flat::Flat;
+  struct Span {
+    int64_t begin;
+    int64_t end;
+  };
 
-  // Valid until the next read. A parameter that every row asks for is gathered only once.
+  // It may read ahead, but only within a span.
+  Reader(const Tensor& tensor, Span within) : Flat(tensor), within_(within) {}
+  explicit Reader(const Tensor& tensor) : Reader(tensor, {0, tensor.size()}) {}
+
+  // n elements, so many times over, valid until the next read. A parameter that every row asks for
+  // is gathered only once.
   template <class T = void>
-  const T* read(int64_t begin, int64_t n) {
-    if (dense(begin, n)) return reinterpret_cast<const T*>(address(begin));
-    auto* staged = buffer_.get<std::byte>(n * item_size());
-    if (begin != staged_begin_ || n != staged_size_) gather(begin, n, staged);
-    staged_begin_ = begin;
-    staged_size_ = n;
-    return reinterpret_cast<const T*>(staged);
+  const T* read(int64_t begin, int64_t n, int64_t times = 1) {
+    return reinterpret_cast<const T*>(times > 1         ? stage_repeated(begin, n, times)
+                                      : dense(begin, n) ? address(begin)
+                                                        : stage(begin, n));
   }
 
  private:
+  Span worth_staging(Span wanted) const;
+  const std::byte* stage(int64_t begin, int64_t n);
+  const std::byte* stage_repeated(int64_t begin, int64_t n, int64_t times);
+
+  Span within_;
   Buffer buffer_;
-  int64_t staged_begin_ = 0;
-  int64_t staged_size_ = 0;
+  Span staged_{};
+  int64_t repeats_ = 1;
+  int64_t reached_ = 0;
 };
+
+inline std::optional<Reader> reader_of(const Tensor* tensor) {
+  return tensor != nullptr ? std::optional<Reader>(*tensor) : std::nullopt;
+}
 
 class Writer : public Flat {
  public:

@@ -77,14 +77,14 @@ Bounds bounds_of(const Tile& tile, bool symmetric) {
   });
 }
 
-void include_columns(const Tile& tile, bool symmetric, int32_t* high, int32_t* low) {
+void include_columns(const Tile& tile, int64_t width, bool symmetric, Keys keys) {
   visit_floats(tile.data, tile.dtype, [&](const auto* v) {
-    for_each_vector(tile.size, [=, next = tile.next](int64_t i, auto count) {
+    for_each_in_laps(tile.size, width, [=, next = tile.next](int64_t i, int64_t j, auto count) {
       prefetch_for_later(next, 2 * i);
       const F32 value = load(v + i, count);
       const I32 key = symmetric ? magnitude_key(value) : key_of(value);
-      store(high + i, max(load(high + i, count), key), count);
-      if (!symmetric) store(low + i, min(load(low + i, count), key), count);
+      store(keys.high + j, max(load(keys.high + j, count), key), count);
+      if (!symmetric) store(keys.low + j, min(load(keys.low + j, count), key), count);
     });
   });
 }

@@ -1,6 +1,7 @@
 // The stages that quantizers are made of. Each makes one pass over a dense tile.
 #pragma once
 
+#include "core/patches.h"
 #include "cpu/flat.h"
 #include "cpu/vectors.h"
 #include "numerics/scaling.h"
@@ -12,6 +13,7 @@ using cpu::Flat;
 using cpu::for_each_tile;
 using cpu::kTile;
 using cpu::Reader;
+using cpu::reader_of;
 using cpu::Writer;
 
 // Values of any float type.
@@ -39,8 +41,14 @@ const float* widen(const Tile& tile, Buffer& buffer);
 
 Bounds bounds_of(const Tile& tile, bool symmetric);
 
-// Widens bounds that are kept per column.
-void include_columns(const Tile& tile, bool symmetric, int32_t* high, int32_t* low);
+// The Bounds of many slices.
+struct Keys {
+  int32_t* high;
+  int32_t* low;
+};
+
+// Widens bounds that are kept per column, for a tile of rows of this width.
+void include_columns(const Tile& tile, int64_t width, bool symmetric, Keys keys);
 
 // Scales tiles, encodes them and writes the codes. Positions count codes, however they are packed.
 class Quantizer {

@@ -2,6 +2,7 @@
 // integers. Neither touches memory past the count it is given.
 #pragma once
 
+#include <array>
 #include <bit>
 #include <concepts>
 #include <cstdint>
@@ -44,6 +45,20 @@ FOOTHILL_LOOP void for_each_vector(int64_t n, Body body) {
   int64_t i = 0;
   for (; i + kLanes <= n; i += kLanes) body(i, Full());
   if (i < n) body(i, Partial{n - i});
+}
+
+// The same for laps of one length, the last perhaps shorter: body(i, place in the lap, count).
+template <class Body>
+FOOTHILL_LOOP void for_each_in_laps(int64_t n, int64_t lap, Body body) {
+  for (int64_t start = 0; start < n; start += lap) {
+    for_each_vector(std::min(lap, n - start),
+                    [=](int64_t i, auto count) { body(start + i, i, count); });
+  }
+}
+
+// Whether the mask holds in every lane that counts.
+FOOTHILL_LANE bool all(auto count, Mask mask) {
+  return !any(first(count, select(mask, I32(0), I32(1)), 0) > 0);
 }
 
 // Calls body(0) ... body(kCount - 1) as straight-line code, so that arrays can live in registers.

@@ -67,6 +67,11 @@ FOOTHILL_LANE void store(BFloat16* to, F32 v, auto count) {
   store(reinterpret_cast<std::uint16_t*>(to), narrow_to_bfloat16(v), count);
 }
 
+// Lane i of the result is lane source[i] of v.
+FOOTHILL_LANE I32 permute(I32 v, I32 source) {
+  return hn::TableLookupLanes(v.v, hn::IndicesFromVec(di, source.v));
+}
+
 // to[i] = function(from[i]) on four vectors, which make one of bytes. Packing works within 128-bit
 // blocks, so the values travel in whatever order leaves a single permutation for the end.
 template <class T, class Function>
@@ -92,7 +97,7 @@ FOOTHILL_LANE void map_to_bytes(const T* from, std::int8_t* to, const Function& 
     constexpr int kBlocks = kLanes / 4;
     const I32 word = hn::Iota(di, 0);
     const I32 source = ((word & (kBlocks - 1)) << 2) | (word >> std::countr_zero(0u + kBlocks));
-    store_as(di, to, hn::TableLookupLanes(words, hn::IndicesFromVec(di, source.v)), Full());
+    store_as(di, to, permute(words, source).v, Full());
   }
 }
 
@@ -104,12 +109,13 @@ FOOTHILL_LANE I32 larger_halves(I32 largest, const void* pairs) {
   return hn::BitCast(di, hn::Max(hn::BitCast(d16, largest.v), hn::BitCast(d16, magnitudes.v)));
 }
 
-// Reads two full vectors.
-FOOTHILL_LANE void deinterleave(const float* pairs, F32& even, F32& odd) {
-  const auto low = hn::LoadU(df, pairs);
-  const auto high = hn::LoadU(df, pairs + kLanes);
-  even = hn::ConcatEven(df, high, low);
-  odd = hn::ConcatOdd(df, high, low);
+// The even elements of two full vectors, and the odd ones.
+template <class T>
+FOOTHILL_LANE std::array<Lanes<T>, 2> deinterleave(const T* pairs) {
+  const hn::ScalableTag<T> d;
+  const auto low = hn::LoadU(d, pairs);
+  const auto high = hn::LoadU(d, pairs + kLanes);
+  return {hn::ConcatEven(d, high, low), hn::ConcatOdd(d, high, low)};
 }
 
 // Takes a vector of bytes from each of four rows, and makes each column's four bytes a lane.
@@ -121,7 +127,7 @@ FOOTHILL_LANE void interleave_bytes(const std::uint8_t* rows, int64_t pitch, I32
   const I32 source = ((word & 3) << std::countr_zero(unsigned{kLanes / 4})) | (word >> 2);
   const auto row = [&](int k) {
     const auto words = hn::BitCast(di, hn::LoadU(d8, rows + k * pitch));
-    return hn::BitCast(d8, hn::TableLookupLanes(words, hn::IndicesFromVec(di, source.v)));
+    return hn::BitCast(d8, permute(words, source).v);
   };
   const auto join = [&](auto pairs, auto next_pairs, I32* to) {
     const auto a = hn::BitCast(d16, pairs);

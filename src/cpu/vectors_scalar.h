@@ -42,10 +42,12 @@ inline I32 larger_halves(I32 largest, const void* pairs) {
   return max(largest & 0x7FFF, pair & 0x7FFF) | max(largest & 0x7FFF0000, pair & 0x7FFF0000);
 }
 
-inline void deinterleave(const float* pairs, F32& even, F32& odd) {
-  even = pairs[0];
-  odd = pairs[1];
+template <class T>
+std::array<T, 2> deinterleave(const T* pairs) {
+  return {pairs[0], pairs[1]};
 }
+
+inline I32 permute(I32 v, I32 /*source*/) { return v; }
 
 inline void interleave_bytes(const std::uint8_t* rows, int64_t pitch, I32 (&columns)[4]) {
   for (I32& column : columns) {

@@ -5,15 +5,6 @@
 namespace foothill::cuda {
 namespace {
 
-// A view whose stride along each axis, counted from the end, is stride_of(axis).
-template <class Function>
-Tensor restrided(const Tensor& tensor, const Shape& shape, const Function& stride_of) {
-  std::array<int64_t, kMaxRank> strides{};
-  for (int axis = 0; axis < shape.rank(); ++axis) strides[axis] = stride_of(axis - shape.rank());
-  return {tensor.data(), tensor.dtype(), shape, std::span(strides).first(shape.rank()),
-          tensor.device()};
-}
-
 int64_t width_of(const Tensor& tensor) { return tensor.rank() > 0 ? tensor.shape()[-1] : 1; }
 
 }  // namespace
@@ -51,28 +42,6 @@ bool are_aligned(const Call& call, std::initializer_list<int> inputs, int output
   return is_aligned(call.output(output)) && std::ranges::all_of(inputs, [&](int input) {
            return !call.has(input) || is_aligned(call.input(input));
          });
-}
-
-Tensor transposed(const Tensor& tensor) {
-  const Shape& shape = tensor.shape();
-  return restrided(tensor, shape.with(-1, 1).with(-2, shape[-1]).with(-1, shape[-2]),
-                   [&](int axis) { return tensor.stride(axis < -2 ? axis : -3 - axis); });
-}
-
-Tensor broadcast(const Tensor& tensor, const Shape& shape) {
-  return restrided(tensor, shape, [&](int axis) {
-    return axis < -tensor.rank() || tensor.shape()[axis] == 1 ? 0 : tensor.stride(axis);
-  });
-}
-
-Tensor first_column(const Tensor& tensor) {
-  return restrided(tensor, tensor.shape().without(-1),
-                   [&](int axis) { return tensor.stride(axis - 1); });
-}
-
-Tensor low_words(const Tensor& tensor) {
-  return restrided({tensor.data(), DType::kFloat32, tensor.shape(), tensor.device()},
-                   tensor.shape(), [&](int axis) { return 2 * tensor.stride(axis); });
 }
 
 }  // namespace foothill::cuda

@@ -8,6 +8,7 @@
 #include <initializer_list>
 
 #include "core/call.h"
+#include "core/views.h"
 
 namespace foothill::cuda {
 
@@ -84,13 +85,5 @@ bool is_aligned(const Tensor& tensor);
 
 // The same for some of a call's inputs, where present, and one of its outputs.
 bool are_aligned(const Call& call, std::initializer_list<int> inputs, int output);
-
-// The same elements with axes swapped, or repeated to fill a shape.
-Tensor transposed(const Tensor& tensor);
-Tensor broadcast(const Tensor& tensor, const Shape& shape);
-// The first element of each row.
-Tensor first_column(const Tensor& tensor);
-// The low half of each int64, as float32.
-Tensor low_words(const Tensor& tensor);
 
 }  // namespace foothill::cuda

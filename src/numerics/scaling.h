@@ -39,7 +39,10 @@ FOOTHILL_LANE F32 rescale(F32 v, F32 scale, F32 offset) {
 
 // A scale of this size shows that the values it came from are finite, and leaves them tame. A
 // Divisor's residual underflows only for quotients below 2^-68, too small to change any code.
-FOOTHILL_LANE bool is_ordinary(float scale) { return scale >= 0x1p-32f && scale <= 0x1p64f; }
+template <class Float>
+FOOTHILL_LANE auto is_ordinary(Float scale) {
+  return scale >= 0x1p-32f && scale <= 0x1p64f;
+}
 
 // Division by one ordinary scale, many times over, in three multiplications. With a correctly
 // rounded reciprocal, one step of correction by the residual gives the correctly rounded quotient
@@ -47,6 +50,7 @@ FOOTHILL_LANE bool is_ordinary(float scale) { return scale >= 0x1p-32f && scale 
 class Divisor {
  public:
   FOOTHILL_LANE explicit Divisor(float scale) : scale_(scale), reciprocal_(1.0f / scale) {}
+  FOOTHILL_LANE Divisor(F32 scale, F32 reciprocal) : scale_(scale), reciprocal_(reciprocal) {}
 
   FOOTHILL_LANE F32 divide(F32 v) const {
     const F32 estimate = v * reciprocal_;

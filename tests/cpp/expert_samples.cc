@@ -1,7 +1,7 @@
 // Samples of the operators around a layer of experts, for the CPU's plans and a GPU's alike.
 #include <numeric>
 
-#include "cuda/layout.h"
+#include "core/views.h"
 #include "samples.h"
 #include "support.h"
 
@@ -58,9 +58,7 @@ void add_quantize(std::vector<Sample>& all) {
 
 void add_grouped_matmul(std::vector<Sample>& all) {
   using enum GroupListType;
-  const auto transpose = [](const Tensor& lines, const Context&) {
-    return cuda::transposed(lines);
-  };
+  const auto transpose = [](const Tensor& lines, const Context&) { return transposed(lines); };
   int turn = 0;
   for (const auto& [experts, k, n] : std::initializer_list<std::array<int64_t, 3>>{
            {1, 1, 1}, {3, 0, 8}, {4, 37, 13}, {5, 132, 136}, {40, 16, 8}, {2, 520, 16}}) {

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <random>
 
-#include "cuda/layout.h"
+#include "core/views.h"
 #include "ops/registry.h"
 #include "support.h"
 
@@ -178,7 +178,7 @@ void add_products(std::vector<Sample>& all, const Tensor& x, const Shape& w,
   if (w.rank() <= 3) all.push_back({name + ", packed", call, pack_weight});
   all.push_back({name + ", transposed",
                  call_of(x, wild(kInt8, w.with(-2, w[-1]).with(-1, w[-2])), options),
-                 [](const Tensor& lines, const Context&) { return cuda::transposed(lines); }});
+                 [](const Tensor& lines, const Context&) { return transposed(lines); }});
 }
 
 std::vector<Sample> samples() {

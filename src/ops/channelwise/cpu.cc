@@ -56,10 +56,16 @@ class Walk<Formula, X, Y, std::index_sequence<kSource...>, std::index_sequence<k
 
   void tabulate(int64_t column, int32_t* table) const {
     const auto [size, count, run] = plan_.channels;
+    const Formula formula = formula_;  // which the table cannot alias
+    const int64_t tile = plan_.tile;
     int64_t channel = column / run % count;
-    for (int64_t i = 0, n = run - column % run; i < plan_.tile; i += n, n = run) {
-      const auto words = formula_.words(channel);
-      (std::fill_n(table + kWord * plan_.tile + i, std::min(n, plan_.tile - i), words[kWord]), ...);
+    for (int64_t i = 0, n = run - column % run; i < tile; i += n, n = run) {
+      const auto words = formula.words(channel);
+      if (run == 1) {
+        ((table[kWord * tile + i] = words[kWord]), ...);
+      } else {
+        (std::fill_n(table + kWord * tile + i, std::min(n, tile - i), words[kWord]), ...);
+      }
       if (++channel == count) channel = 0;
     }
   }

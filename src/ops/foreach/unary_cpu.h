@@ -10,7 +10,7 @@ FOOTHILL_BEGIN_TARGET
 // the three steps of an elementary function: reduce, approximate and reconstruct.
 template <class T, class Function>
 void map_tensor(const Tensor& input, const Tensor& output, int64_t first, int64_t last) {
-  cpu::Reader in(input);
+  cpu::Reader in(input, {first, last});  // in place, other tasks are writing the rest
   cpu::Writer out(output);
   cpu::for_each_tile(first, last, cpu::kTile, [&](int64_t begin, int64_t n) {
     const T* x = in.read<T>(begin, n);

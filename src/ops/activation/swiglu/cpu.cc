@@ -1,27 +1,44 @@
+#include "cpu/copy.h"
 #include "cpu/stages.h"
 #include "ops/activation/swiglu/lanes.h"
 #include "ops/activation/swiglu/plan.h"
 
 FOOTHILL_BEGIN_TARGET
+namespace {
 
-void run_swiglu(const Call& call) {
-  using namespace ops::swiglu;
-  const Tiles tiles = tiles_of(call);
-  parallel_for(*call.executor, tiles.split, [&](int64_t first, int64_t last) {
-    Reader gates(call.input(kX));
-    Reader partners(call.input(kX));
-    Writer out(call.output(kY));
-    visit_float(out.dtype(), [&]<class T>(T) {
-      tiles.for_each(first, last, [&](int64_t row, int64_t column, int64_t n) {
-        const T* gate = gates.read<T>(2 * row * tiles.width + column, n);
-        const T* partner = partners.read<T>((2 * row + 1) * tiles.width + column, n);
-        out.write<T>(row * tiles.width + column, n, [=](T* y) {
-          for_each_vector(n, [=](int64_t i, auto count) {
-            store(y + i, gated(load(gate + i, count), load(partner + i, count)), count);
-          });
-        });
+using namespace ops::swiglu;
+
+template <class T>
+void activate(const Call& call, const Patches& patches, int64_t first, int64_t last) {
+  const int64_t width = patches.width;
+  Reader gates(call.input(kX));
+  Reader partners(call.input(kX));
+  Writer out(call.output(kY));
+  Buffer buffer;
+  const auto operands = [&](const Patch& patch) -> std::array<const T*, 2> {
+    const int64_t begin = patch.begin(2 * width);
+    const int64_t n = patch.size();
+    if (patch.rows == 1) return {gates.read<T>(begin, n), partners.read<T>(begin + width, n)};
+    T* const halves = buffer.get<T>(2 * n);
+    cpu::split_halves(gates.read(begin, 2 * n), patch.rows, width, sizeof(T), halves);
+    return {halves, halves + n};
+  };
+  for (int64_t index = first; index < last; ++index) {
+    const Patch patch = patches[index];
+    out.write<T>(patch.begin(width), patch.size(), [&, x = operands(patch)](T* y) {
+      for_each_vector(patch.size(), [=](int64_t i, auto count) {
+        store(y + i, gated(load(x[0] + i, count), load(x[1] + i, count)), count);
       });
     });
+  }
+}
+
+}  // namespace
+
+void run_swiglu(const Call& call) {
+  const Patches patches = patches_of(call);
+  parallel_for(*call.executor, patches.split(*call.executor), [&](int64_t first, int64_t last) {
+    visit_float(call.dtype(kX), [&]<class T>(T) { activate<T>(call, patches, first, last); });
   });
 }
 

@@ -31,7 +31,7 @@ OpDef define() {
       .other_chips_unknown = true,
       .infer = infer,
       .cpu = {[](const Call& call) -> Notes {
-                return {{"work", describe(tiles_of(call).split, "tile")}};
+                return {{"work", describe(patches_of(call).split(*call.executor), "tile")}};
               },
               [](const Call& call) { cpu::run_swiglu()(call); }},
       .cuda = {[](const Call& call) { return describe(packs_of(call)); }, run_on_cuda},

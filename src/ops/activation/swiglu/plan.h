@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/split.h"
+#include "core/patches.h"
 #include "cuda/grid.h"
 
 namespace foothill::ops::swiglu {
@@ -22,9 +22,9 @@ struct Problem {
   int64_t width = 1;
 };
 
-inline Tiles tiles_of(const Call& call) {
+inline Patches patches_of(const Call& call) {
   const Problem problem(call);
-  return {problem.rows, problem.width, 4, *call.executor};
+  return {problem.rows, problem.width, 4};
 }
 
 inline constexpr int kPack = 8;

@@ -1,3 +1,4 @@
+#include "core/views.h"
 #include "cpu/flat.h"
 #include "cpu/vectors.h"
 #include "ops/attention/la_preprocess/plan.h"
@@ -7,45 +8,81 @@ namespace {
 
 using namespace ops::la_preprocess;
 
+// Below this depth it pays to gather a head's tokens before converting them.
+constexpr int64_t kShortestHead = 64;
+
 // T is BFloat16, or int16_t for float16, whose bits are kept to the last NaN payload.
+template <class T>
+class Transposer {
+ public:
+  Transposer(const Plan::Part& part, const Tensor& input, const Tensor& output)
+      : t_(part.transpose), block_(part.block), in_(input), out_(output) {
+    if (t_.depth < kShortestHead) by_heads_.emplace(transposed(input, -3, -2));
+  }
+
+  void move_block(int64_t index) {
+    const int64_t blocks = ceil_div(t_.padded, block_);
+    const int64_t batch = index / blocks;
+    const int64_t begin = index % blocks * block_;
+    const int64_t end = std::min(begin + block_, t_.padded);
+    const int64_t filled = std::clamp(t_.tokens, begin, end);
+    for (int64_t head = 0; head < t_.heads; ++head) {
+      const int64_t to = (batch * t_.heads + head) * t_.padded * t_.depth;
+      if (by_heads_) {
+        move_gathered(((batch * t_.heads + head) * t_.tokens + begin) * t_.depth,
+                      to + begin * t_.depth, (filled - begin) * t_.depth);
+      } else {
+        for (int64_t token = begin; token < filled; ++token) {
+          move_head(((batch * t_.tokens + token) * t_.heads + head) * t_.depth,
+                    to + token * t_.depth);
+        }
+      }
+      out_.clear(to + filled * t_.depth, (end - filled) * t_.depth);
+    }
+  }
+
+ private:
+  using Out = std::conditional_t<std::is_same_v<T, BFloat16>, Float16, T>;
+
+  FOOTHILL_LOOP static void convert(const T* x, int64_t n, Out* y) {
+    for_each_vector(n, [=](int64_t i, auto count) { store(y + i, load(x + i, count), count); });
+  }
+
+  // Meanwhile the same head of the next block is fetched, on both sides.
+  FOOTHILL_LOOP void move_head(int64_t from, int64_t to) {
+    cpu::for_each_tile(0, t_.depth, cpu::kTile, [&](int64_t d, int64_t n) {
+      const T* x = in_.read<T>(from + d, n);
+      const void* next = in_.address(from + d + block_ * t_.heads * t_.depth);
+      out_.write<Out>(to + d, n, [&](Out* y) {
+        for (int64_t line = 0; line < 2 * n; line += kCacheLine) {
+          prefetch_for_later(next, line);
+          prefetch_for_later(y, 2 * block_ * t_.depth + line);
+        }
+        convert(x, n, y);
+      });
+    });
+  }
+
+  void move_gathered(int64_t from, int64_t to, int64_t n) {
+    if (n == 0) return;
+    T* const x = buffer_.get<T>(n);
+    by_heads_->gather(from, n, x);
+    out_.write<Out>(to, n, [&](Out* y) { convert(x, n, y); });
+  }
+
+  Transpose t_;
+  int64_t block_;
+  cpu::Reader in_;
+  std::optional<cpu::Flat> by_heads_;
+  cpu::Writer out_;
+  cpu::Buffer buffer_;
+};
+
 template <class T>
 void transpose(const Plan::Part& part, const Tensor& input, const Tensor& output, int64_t first,
                int64_t last) {
-  using Out = std::conditional_t<std::is_same_v<T, BFloat16>, Float16, T>;
-  const Transpose& t = part.transpose;
-  const int64_t token_size = t.heads * t.depth;
-  const int64_t blocks = ceil_div(t.padded, part.block);
-  cpu::Reader in(input);
-  cpu::Writer out(output);
-
-  const auto move = [&](int64_t from, int64_t to, int64_t n) {
-    const T* x = in.read<T>(from, n);
-    const void* next = in.address(from + part.block * token_size);
-    out.write<Out>(to, n, [&](Out* y) {
-      for (int64_t line = 0; line < 2 * n; line += kCacheLine) {
-        prefetch_for_later(next, line);
-        prefetch_for_later(y, 2 * part.block * t.depth + line);
-      }
-      for_each_vector(n, [=](int64_t i, auto count) { store(y + i, load(x + i, count), count); });
-    });
-  };
-
-  for (int64_t index = first; index < last; ++index) {
-    const int64_t batch = index / blocks;
-    const int64_t begin = index % blocks * part.block;
-    const int64_t end = std::min(begin + part.block, t.padded);
-    const int64_t filled = std::clamp(t.tokens, begin, end);
-    for (int64_t head = 0; head < t.heads; ++head) {
-      const int64_t from = batch * t.tokens * token_size + head * t.depth;
-      const int64_t to = (batch * t.heads + head) * t.padded * t.depth;
-      for (int64_t token = begin; token < filled; ++token) {
-        cpu::for_each_tile(0, t.depth, cpu::kTile, [&](int64_t d, int64_t n) {
-          move(from + token * token_size + d, to + token * t.depth + d, n);
-        });
-      }
-      out.clear(to + filled * t.depth, (end - filled) * t.depth);
-    }
-  }
+  Transposer<T> transposer(part, input, output);
+  for (int64_t index = first; index < last; ++index) transposer.move_block(index);
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cuda/layout.h"
+#include "core/views.h"
 #include "ops/channelwise/ascend_weight_quant/def.h"
 #include "ops/channelwise/formula.h"
 
@@ -17,7 +17,7 @@ struct Formula {
 };
 
 void apply(const Call& call, const auto& map) {
-  const Tensor offset = foothill::cuda::broadcast(call.input(kOffset), call.shape(kX));
+  const Tensor offset = broadcast(call.input(kOffset), call.shape(kX));
   map(Formula(), Pass<std::int8_t, std::int8_t, 2>{{call.input(kX), offset}, call.output(kY)});
 }
 

@@ -49,7 +49,7 @@ OpDef define() {
       .infer = infer,
       .check_values = check_values,
       .cpu = {[](const Call& call) -> Notes {
-                return {{"work", describe(tiles_of(call).split, "tile")}};
+                return {{"work", describe(patches_of(call).split(*call.executor), "tile")}};
               },
               [](const Call& call) { cpu::run_moe_token_unpermute()(call); }},
       .cuda = {[](const Call& call) { return describe(packs_of(call)); }, run_on_cuda},

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/split.h"
+#include "core/patches.h"
 #include "cuda/grid.h"
 
 namespace foothill::ops::moe_token_unpermute {
@@ -11,9 +11,9 @@ enum Output { kY };
 
 inline int64_t slots_of(const Call& call) { return call.has(kProbs) ? call.shape(kProbs)[1] : 1; }
 
-inline Tiles tiles_of(const Call& call) {
+inline Patches patches_of(const Call& call) {
   const Shape& y = call.output(kY).shape();
-  return {y[0], y[1], 1 + slots_of(call), *call.executor};
+  return {y[0], y[1], 1 + slots_of(call), /*bundle=*/1};
 }
 
 inline constexpr int kPack = 8;

@@ -2,7 +2,7 @@
 
 #include "core/call.h"
 #include "core/groups.h"
-#include "core/split.h"
+#include "core/patches.h"
 #include "foothill/ops/dequant_swiglu_quant.h"
 #include "numerics/encoding.h"
 
@@ -80,8 +80,9 @@ Problem problem_of(const Call& call);
 
 struct Plan {
   Problem problem;
-  int64_t tile;  // columns of y at a time; a longer row is computed twice, to find its scale
-  Split split;   // of the rows of y
+  int64_t tile;    // columns of y at a time; a longer row is computed twice, to find its scale
+  int64_t bundle;  // rows of y at a time, at most
+  Split split;     // of the rows of y
 };
 
 Plan make_plan(const Call& call);

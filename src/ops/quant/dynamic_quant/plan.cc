@@ -7,6 +7,7 @@ namespace {
 constexpr int64_t kCpuBufferBytes = 512 << 10;
 constexpr int64_t kStreamedTile = 4096;
 constexpr int64_t kWidestStrip = 4096;
+constexpr int64_t kLongestLap = 512;
 
 // Wide strips make long runs in memory, but there must be one for every thread, and on a full load
 // it must stay in the buffer.
@@ -56,6 +57,11 @@ Plan make_plan(const Call& call) {
 
   if (problem.granularity == Granularity::kPerChannel) {
     plan.tile = strip_width(problem, plan.mode, threads);
+    if (plan.tile == problem.width) {
+      // Enough laps that merging their bounds costs little.
+      plan.lap = std::max<int64_t>(std::min(kLongestLap / plan.tile, problem.height / 8), 1);
+      plan.bundle = round_up(bundle_of(plan.tile), plan.lap);
+    }
     const int64_t strips = problem.batch * ceil_div(problem.width, plan.tile);
     plan.split = plan.mode == Mode::kPerChannelSplitM
                      ? Split(problem.height, plan.tile, threads)
@@ -64,10 +70,10 @@ Plan make_plan(const Call& call) {
   }
   plan.tile =
       strategy_of(plan.mode).streams_rows ? std::min(problem.width, kStreamedTile) : problem.width;
-  const int64_t tiles = problem.rows() * ceil_div(problem.width, plan.tile);
+  plan.bundle = bundle_of(problem.width);
   plan.split = problem.granularity == Granularity::kPerToken
                    ? Split(problem.rows(), problem.width, threads)
-                   : Split(tiles, plan.tile, threads);
+                   : plan.patches().split(*call.executor);
   return plan;
 }
 
@@ -81,7 +87,7 @@ Notes explain_plan(const Call& call) {
                                                : std::pair("column strips", "strip");
   return {{"strategy", text(strategy_of(plan.mode).name)},
           {"traversal", traversal},
-          {"tile", concat(plan.tile, " columns")},
+          {"tile", describe_tile(plan.bundle, plan.tile)},
           {"work", describe(plan.split, item)}};
 }
 

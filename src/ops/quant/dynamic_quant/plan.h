@@ -2,7 +2,7 @@
 
 #include "core/call.h"
 #include "core/groups.h"
-#include "core/split.h"
+#include "core/patches.h"
 #include "numerics/encoding.h"
 #include "ops/quant/dynamic_quant/tiling.h"
 
@@ -29,8 +29,12 @@ struct Plan {
   Problem problem;
   Target target;
   Mode mode;
-  int64_t tile = 0;  // columns taken at a time
-  Split split{};     // of rows, tiles or strips, by granularity; of the rows of a strip in split M
+  int64_t tile = 0;    // columns taken at a time
+  int64_t bundle = 1;  // rows taken at a time
+  int64_t lap = 1;     // of those, the ones laid side by side per channel
+  Split split{};  // of rows, tiles or strips, by granularity; of the rows of a strip in split M
+
+  Patches patches() const { return {problem.rows(), problem.width, 1, bundle, tile}; }
 };
 
 Plan make_plan(const Call& call);

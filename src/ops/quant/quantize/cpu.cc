@@ -1,6 +1,4 @@
-#include <optional>
-
-#include "cpu/stages.h"
+#include "cpu/bundles.h"
 #include "ops/quant/quantize/lanes.h"
 #include "ops/quant/quantize/plan.h"
 
@@ -12,22 +10,33 @@ using namespace ops::quantize;
 // A scale or an offset of any type, as float32.
 class Parameter {
  public:
-  Parameter(const Tensor* tensor, const Problem& problem) : problem_(problem) {
-    if (tensor != nullptr) reader_.emplace(*tensor);
-  }
+  Parameter(const Tensor* tensor, const Problem& problem)
+      : problem_(problem), reader_(reader_of(tensor)) {}
 
-  Columns at(int64_t row, int64_t column, int64_t n) {
+  Columns at(const Patch& patch) {
     if (!reader_) return {.value = kNoOffset};
-    if (problem_.per_column) return {floats(column, n)};
-    return {.value = *floats(row % problem_.channels, 1)};
+    if (problem_.per_column) return {floats(patch.column, patch.columns, patch.rows)};
+    const int64_t channels = problem_.channels;
+    const int64_t channel = patch.row % channels;
+    if (patch.rows == 1) return {.value = *floats(channel, 1, 1)};
+
+    float* const of_rows = of_rows_.get<float>(patch.rows + kLanes);
+    for (int64_t done = 0, from = channel; done < patch.rows; done += channels - from, from = 0) {
+      const int64_t n = std::min(channels - from, patch.rows - done);
+      std::copy_n(floats(from, n, 1), n, of_rows + done);
+    }
+    return Bundles(problem_.width).spread(of_rows, patch.rows, spread_);
   }
 
  private:
-  const float* floats(int64_t begin, int64_t n) {
-    if (begin == begin_) return floats_;
+  const float* floats(int64_t begin, int64_t columns, int64_t times) {
+    const int64_t n = columns * times;
+    if (begin == begin_ && n <= size_) return floats_;
     begin_ = begin;
+    size_ = n;
+    const void* values = reader_->read(begin, columns, times);
     const auto convert = [&]<class T>(T) {
-      const T* from = reader_->read<T>(begin, n);
+      const T* from = static_cast<const T*>(values);
       auto* to = buffer_.get<float>(n);
       for_each_vector(
           n, [=](int64_t i, auto count) { store(to + i, to_float(load(from + i, count)), count); });
@@ -36,17 +45,20 @@ class Parameter {
     if (reader_->dtype() == DType::kInt8) return convert(std::int8_t());
     if (reader_->dtype() == DType::kUInt8) return convert(std::uint8_t());
     if (reader_->dtype() == DType::kInt32) return convert(int32_t());
-    return floats_ = widen({reader_->read(begin, n), reader_->dtype(), n}, buffer_);
+    return floats_ = widen({values, reader_->dtype(), n}, buffer_);
   }
 
   const Problem& problem_;
   std::optional<Reader> reader_;
   Buffer buffer_;
-  int64_t begin_ = -1;
+  Buffer of_rows_;
+  Buffer spread_;
+  int64_t begin_ = 0;
+  int64_t size_ = 0;
   const float* floats_ = nullptr;
 };
 
-void quantize_tiles(const Call& call, const Tiles& tiles, int64_t first, int64_t last) {
+void quantize_tiles(const Call& call, const Patches& patches, int64_t first, int64_t last) {
   const Problem problem(call);
   const auto dtype = call.attr<DType>(kDstType);
   const bool divides = call.attr<bool>(kDivMode);
@@ -57,10 +69,11 @@ void quantize_tiles(const Call& call, const Tiles& tiles, int64_t first, int64_t
   Quantizer quantizer(call.output(kY), {dtype});
   Buffer buffer;
 
-  tiles.for_each(first, last, [&](int64_t row, int64_t column, int64_t n) {
-    const int64_t begin = row * problem.width + column;
-    const Columns scale = scales.at(row, column, n);
-    const Columns offset = offsets.at(row, column, n);
+  const auto quantize = [&](const Patch& patch) {
+    const int64_t begin = patch.begin(problem.width);
+    const int64_t n = patch.size();
+    const Columns scale = scales.at(patch);
+    const Columns offset = offsets.at(patch);
     const auto transform = [&](auto* to, auto finish) {
       visit_floats(x.read(begin, n), x.dtype(), [&](const auto* v) {
         for_each_vector(n, [=](int64_t i, auto count) {
@@ -79,15 +92,16 @@ void quantize_tiles(const Call& call, const Tiles& tiles, int64_t first, int64_t
     auto* tamed = buffer.get<float>(n);
     transform(tamed, [](F32 t) { return tame(t); });
     quantizer.multiply(begin, {tamed, DType::kFloat32, n}, 1.0f);
-  });
+  };
+  for (int64_t index = first; index < last; ++index) quantize(patches[index]);
 }
 
 }  // namespace
 
 void run_quantize(const Call& call) {
-  const Tiles tiles = tiles_of(call);
-  parallel_for(*call.executor, tiles.split,
-               [&](int64_t first, int64_t last) { quantize_tiles(call, tiles, first, last); });
+  const Patches patches = patches_of(call);
+  parallel_for(*call.executor, patches.split(*call.executor),
+               [&](int64_t first, int64_t last) { quantize_tiles(call, patches, first, last); });
 }
 
 FOOTHILL_END_TARGET

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/split.h"
+#include "core/patches.h"
 #include "cuda/grid.h"
 
 namespace foothill::ops::quantize {
@@ -30,9 +30,9 @@ struct Problem {
   bool per_column;
 };
 
-inline Tiles tiles_of(const Call& call) {
+inline Patches patches_of(const Call& call) {
   const Problem problem(call);
-  return {problem.rows, problem.width, 2, *call.executor};
+  return {problem.rows, problem.width, 2};
 }
 
 inline constexpr int kPack = 8;

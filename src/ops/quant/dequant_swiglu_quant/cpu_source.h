@@ -1,0 +1,151 @@
+// The operands of the activation, from x and the parameters that dequantize it.
+#pragma once
+
+#include <optional>
+
+#include "cpu/bundles.h"
+#include "cpu/copy.h"
+#include "ops/quant/dequant_swiglu_quant/lanes.h"
+
+FOOTHILL_BEGIN_TARGET
+namespace dequant_swiglu_quant {
+
+using namespace ops::dequant_swiglu_quant;
+
+// `next` is the same part of x for a later row.
+template <class T>
+struct Floats {
+  const T* values;
+  const void* next;
+
+  FOOTHILL_LANE F32 at(int64_t i, auto count) const { return load(values + i, count); }
+  FOOTHILL_LANE void fetch(int64_t i) const { prefetch_for_later(next, i * sizeof(T)); }
+};
+
+struct Accumulators {
+  const int32_t* values;
+  const void* next;
+  const float* weight_scale;
+  float activation_scale;
+
+  FOOTHILL_LANE F32 at(int64_t i, auto count) const {
+    return dequantize(load(values + i, count), load(weight_scale + i, count), activation_scale);
+  }
+  FOOTHILL_LANE void fetch(int64_t i) const { prefetch_for_later(next, i * sizeof(int32_t)); }
+};
+
+// Patches here are of x.
+class Source {
+ public:
+  Source(const Call& call, const Pairing& pairing)
+      : pairing_(pairing),
+        width_(pairing.width),
+        ahead_(width_ * ceil_div(kPrefetchDistance, width_) * (pairing.block == 1 ? 2 : 1)),
+        x_(call.input(kX)),
+        weight_scale_(reader_of(call.input_if_any(kWeightScale))),
+        activation_scale_(reader_of(call.input_if_any(kActivationScale))),
+        bias_(reader_of(call.input_if_any(kBias))) {}
+
+  DType dtype() const { return x_.dtype(); }
+  bool biased() const { return dtype() == DType::kInt32 && bias_; }
+
+  template <class T>
+  Floats<T> floats(const Patch& patch) {
+    const int64_t begin = patch.begin(width_);
+    return {x_.read<T>(begin, patch.size()), x_.address(begin + ahead_)};
+  }
+
+  // Of one row.
+  Accumulators accumulators(const Patch& patch, int64_t group) {
+    const int64_t begin = patch.begin(width_);
+    return {x_.read<int32_t>(begin, patch.size()), x_.address(begin + ahead_),
+            parameter<float>(*weight_scale_, patch, group),
+            activation_scale_ ? activation_scale_->at<float>(patch.row) : 1.0f};
+  }
+
+  // Any x, with any bias, as float32 in a buffer.
+  Floats<float> decode(const Patch& patch, int64_t group) {
+    const int64_t n = patch.size();
+    auto* d = buffer_.get<float>(n + 2 * kLanes);  // with room to be deinterleaved
+    const auto fill = [&](const auto& value) {
+      for_each_vector(n, [=](int64_t i, auto count) { store(d + i, value(i, count), count); });
+    };
+    if (dtype() != DType::kInt32) {
+      return visit_float(dtype(), [&]<class T>(T) {
+        const Floats<T> x = floats<T>(patch);
+        fill([=](int64_t i, auto count) { return x.at(i, count); });
+        return Floats<float>{d, x.next};
+      });
+    }
+    const Accumulators x = accumulators(patch, group);
+    const Columns of_rows = patch.rows > 1 && activation_scale_
+                                ? spread_activation_scale(patch)
+                                : Columns{.value = x.activation_scale};
+    const auto scaled = [=](I32 sum, int64_t i, auto count) {
+      return dequantize(sum, load(x.weight_scale + i, count), of_rows.at(i, count));
+    };
+    const void* bias = bias_ ? parameter<void>(*bias_, patch, group) : nullptr;
+    if (!bias_) {
+      fill([=](int64_t i, auto count) { return scaled(load(x.values + i, count), i, count); });
+    } else if (bias_->dtype() == DType::kInt32) {
+      fill([=, b = static_cast<const int32_t*>(bias)](int64_t i, auto count) {
+        return scaled(wrapping_add(load(x.values + i, count), load(b + i, count)), i, count);
+      });
+    } else {
+      visit_floats(bias, bias_->dtype(), [&](const auto* b) {
+        fill([=](int64_t i, auto count) {
+          return scaled(load(x.values + i, count), i, count) + load(b + i, count);
+        });
+      });
+    }
+    return {d, x.next};
+  }
+
+  // The same for neighbours, or for the halves of whole rows, taken apart: gates, then partners.
+  std::array<Floats<float>, 2> decode_apart(const Patch& patch, int64_t group) {
+    const Floats<float> both = decode(patch, group);
+    const int64_t n = patch.size() / 2;
+    float* const left = apart_.get<float>(2 * n);
+    float* const right = left + n;
+    if (pairing_.interleaved || pairing_.y_width == 1) {
+      for_each_vector(n, [=](int64_t i, auto count) {
+        const auto [even, odd] = deinterleave(both.values + 2 * i);
+        store(left + i, even, count);
+        store(right + i, odd, count);
+      });
+    } else {
+      cpu::split_halves(both.values, patch.rows, pairing_.y_width, sizeof(float), left);
+    }
+    const auto* next = static_cast<const std::byte*>(both.next);
+    const Floats<float> first{left, next};
+    const Floats<float> second{right, next + n * x_.item_size()};
+    return pairing_.gate_first ? std::array{first, second} : std::array{second, first};
+  }
+
+ private:
+  template <class T>
+  const T* parameter(Reader& reader, const Patch& patch, int64_t group) const {
+    return reader.read<T>(group * width_ + patch.column, patch.columns, patch.rows);
+  }
+
+  Columns spread_activation_scale(const Patch& patch) {
+    float* const of_rows = of_rows_.get<float>(patch.rows + kLanes);
+    activation_scale_->gather(patch.row, patch.rows, of_rows);
+    return Bundles(width_).spread(of_rows, patch.rows, spread_);
+  }
+
+  const Pairing& pairing_;
+  int64_t width_;
+  int64_t ahead_;
+  Reader x_;
+  std::optional<Reader> weight_scale_;
+  std::optional<Reader> activation_scale_;
+  std::optional<Reader> bias_;
+  Buffer buffer_;
+  Buffer apart_;
+  Buffer of_rows_;
+  Buffer spread_;
+};
+
+}  // namespace dequant_swiglu_quant
+FOOTHILL_END_TARGET

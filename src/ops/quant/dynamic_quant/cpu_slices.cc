@@ -1,0 +1,76 @@
+#include "ops/quant/dynamic_quant/cpu_slices.h"
+
+FOOTHILL_BEGIN_TARGET
+namespace dynamic_quant {
+namespace {
+
+// v = product(x, factors). Returns the key of the largest magnitude.
+template <class T, class Product>
+FOOTHILL_LOOP int32_t multiply(const T* x, const T* factors, const void* next, int64_t n, float* v,
+                               Product product) {
+  I32 high = 0;
+  for_each_vector(n, [&](int64_t i, auto count) {
+    prefetch_for_later(next, i);
+    prefetch(factors + i);
+    const F32 value = product(load(x + i, count), load(factors + i, count));
+    high = max(high, magnitude_key(value));
+    store(v + i, value, count);
+  });
+  return max_of_lanes(high);
+}
+
+// Overflow is rare, and is looked for afterwards.
+template <class T>
+int32_t smooth(const T* x, const T* factors, const void* next, int64_t n, float* v) {
+  const int32_t high = multiply(x, factors, next, n, v, [](F32 a, F32 b) { return a * b; });
+  if (std::bit_cast<float>(high) < kInfinity) return high;
+  return multiply(x, factors, next, n, v, [](F32 a, F32 b) { return smoothed(a, b); });
+}
+
+}  // namespace
+
+Tile Values::smooth_rows(const Tile& x, const Patch& patch) {
+  factors_.get<float>(patch.rows + kLanes);  // with room for of_row
+  const void* of_rows = smooth_->read(patch.row % problem_.height, patch.rows);
+  const float* factors = widen({of_rows, x.dtype, patch.rows}, factors_);
+  return Bundles(patch.columns).map(x, buffer_, [=](F32 v, auto of_row) {
+    return smoothed(v, of_row(factors));
+  });
+}
+
+Tile Values::smooth_columns(const Tile& x, const Patch& patch) {
+  auto* v = buffer_.get<float>(x.size);
+  high_ = 0;
+  visit_floats(x.data, x.dtype, [&]<class T>(const T* values) {
+    for (int64_t done = 0; done < patch.rows;) {  // an expert at a time
+      const int64_t row = patch.row + done;
+      const int64_t expert = std::max<int64_t>(groups_.group_of(row), 0);
+      const int64_t rows = std::min(groups_.end_of(row) - row, patch.rows - done);
+      const T* factors =
+          smooth_->read<T>(expert * problem_.width + patch.column, patch.columns, rows);
+      const int64_t i = done * patch.columns;
+      high_ = std::max(high_, smooth(values + i, factors, x.next, rows * patch.columns, v + i));
+      done += rows;
+    }
+  });
+  return {v, DType::kFloat32, x.size, x.next};
+}
+
+Fits Scales::fit_slices(Keys keys, int64_t n) {
+  const int64_t room = n + kLanes;
+  float* const scale = buffer_.get<float>(3 * room);
+  float* const reciprocal = scale + room;
+  float* const offset = reciprocal + room;
+  bool ordinary = true;
+  for_each_vector(n, [&, target = target_](int64_t i, auto count) {
+    const Scaling scaling = fit(load(keys.high + i, count), load(keys.low + i, count), target);
+    ordinary &= all(count, is_ordinary(scaling.scale));
+    store(scale + i, scaling.scale, Full());
+    store(reciprocal + i, 1.0f / scaling.scale, Full());
+    store(offset + i, scaling.offset, Full());
+  });
+  return {scale, reciprocal, offset, ordinary};
+}
+
+}  // namespace dynamic_quant
+FOOTHILL_END_TARGET
