@@ -11,7 +11,14 @@ export PATH := $(BIN):$(PATH)
 CXX_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.c' '*.cc' '*.h' '*.cu' '*.cuh'))
 DEPS := -DFOOTHILL_DEPS_DIR=$(CURDIR)/build/deps
 
-.PHONY: demo test test-cpp test-python test-oldest-torch bench offline-deps gpu-check lint format install clean
+CPU_TESTS := -G Ninja -DFOOTHILL_TESTS=ON -DFOOTHILL_WERROR=ON -DFOOTHILL_CUDA=OFF -DFOOTHILL_ONNXRUNTIME=OFF
+# Clang, without optimisations that would triple the time it takes.
+SANITIZED := $(CPU_TESTS) $(DEPS) -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_CXX_FLAGS_RELEASE="-O1 -gline-tables-only"
+ADDRESS := -fsanitize=address,undefined -fno-sanitize-recover=all
+FUZZ_SECONDS ?= 1800
+
+.PHONY: demo test test-cpp test-python test-oldest-torch test-sanitizers test-aarch64 fuzz accuracy
+.PHONY: bench offline-deps gpu-check lint format install clean
 
 demo: CUDA = OFF
 demo: install
@@ -31,6 +38,30 @@ test-python: install $(VENV)/dev.stamp
 test-oldest-torch: install $(VENV)/dev.stamp $(OLDEST_TORCH)
 	PYTHONPATH=$(OLDEST_TORCH) $(BIN)/pytest --quiet \
 	  tests/python/test_torch.py tests/python/test_compile.py tests/python/test_npu_*.py
+
+test-sanitizers: $(VENV)/build.stamp
+	$(BIN)/cmake -S . -B build/address $(SANITIZED) -DCMAKE_CXX_FLAGS="$(ADDRESS)"
+	$(BIN)/cmake --build build/address --target foothill_tests
+	build/address/tests/cpp/foothill_tests --gtest_brief=1
+	$(BIN)/cmake -S . -B build/thread $(SANITIZED) -DCMAKE_CXX_FLAGS=-fsanitize=thread
+	$(BIN)/cmake --build build/thread --target foothill_tests
+	build/thread/tests/cpp/foothill_tests --gtest_brief=1 --gtest_filter='Pool.*:SameBits.*Threads'
+
+# The kernels' tests under qemu-user, whose digest must be this machine's.
+test-aarch64: test-cpp offline-deps
+	$(BIN)/cmake -S . -B build/aarch64 $(CPU_TESTS) --toolchain cmake/aarch64.cmake \
+	  -DFOOTHILL_DEPS_DIR=$(abspath $(OFFLINE_DEPS))
+	$(BIN)/cmake --build build/aarch64 --target foothill_tests
+	tests/cpp/check_aarch64.sh build/cpp build/aarch64
+
+fuzz: $(VENV)/build.stamp
+	$(BIN)/cmake -S . -B build/fuzz $(SANITIZED) -DCMAKE_CXX_FLAGS="$(ADDRESS) -fsanitize=fuzzer-no-link"
+	$(BIN)/cmake --build build/fuzz --target foothill_fuzzer
+	mkdir -p build/fuzz/corpus
+	cd build/fuzz && tests/cpp/foothill_fuzzer corpus -max_len=512 -len_control=0 -timeout=30 -max_total_time=$(FUZZ_SECONDS)
+
+accuracy: test-cpp
+	build/cpp/tests/cpp/foothill_tests --gtest_also_run_disabled_tests --gtest_filter='Accuracy.*Every*'
 
 bench: install $(VENV)/dev.stamp
 	$(BIN)/python -m bench

@@ -168,10 +168,12 @@ void Arguments::bind(nb::handle out) {
 }
 
 nb::object Arguments::allocate() {
-  const auto array_for = [&](Tensor& tensor) {
-    return framework_of(first_)->allocate(tensor, call.device(), first_);
-  };
   const auto make = [&](std::size_t i) -> nb::object {
+    const auto array_for = [&](Tensor& tensor) {
+      return allocating(call.op.name, call.op.outputs[i].name, tensor, [&] {
+        return framework_of(first_)->allocate(tensor, call.device(), first_);
+      });
+    };
     Operand& tensors = call.outputs[i];
     if (call.op.outputs[i].arity != Arity::kList) {
       return tensors.empty() ? nb::none() : array_for(tensors.front());

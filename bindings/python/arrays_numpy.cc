@@ -79,7 +79,11 @@ Tensor view_array(nb::handle object, Use use, const Parameter& parameter) {
 nb::object allocate_array(Tensor& tensor, Device /*device*/, nb::handle /*beside*/) {
   const auto* dims = reinterpret_cast<const npy_intp*>(tensor.shape().dims().data());
   nb::object array = nb::steal(PyArray_Empty(tensor.rank(), dims, descr_of(tensor.dtype()), 0));
-  if (!array.is_valid()) throw nb::python_error();
+  if (!array.is_valid()) {
+    if (PyErr_ExceptionMatches(PyExc_MemoryError) == 0) throw nb::python_error();
+    PyErr_Clear();
+    throw std::bad_alloc();
+  }
   tensor = Tensor(PyArray_DATA(reinterpret_cast<PyArrayObject*>(array.ptr())), tensor.dtype(),
                   tensor.shape());
   return array;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <new>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -24,6 +25,18 @@ class Error : public std::invalid_argument {
  private:
   Kind kind_;
   std::string parameter_;
+};
+
+// A result that does not fit in the host's memory. Nothing has been written.
+class OutOfMemory : public std::bad_alloc {
+ public:
+  OutOfMemory(std::string_view function, std::string_view result, std::string_view reason)
+      : message_(Error::Kind::kValue, function, result, reason) {}
+
+  const char* what() const noexcept override { return message_.what(); }
+
+ private:
+  Error message_;  // which, unlike a string, is copied without throwing
 };
 
 // A failure that the CUDA runtime or cuBLAS reported. The outputs may be partly written.

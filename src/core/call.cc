@@ -123,9 +123,11 @@ void bind_out(Call& call, Outputs out) {
 
 void allocate_outputs(Call& call) {
   const Context context{.stream = call.stream, .allocator = call.allocator};
-  for (Operand& output : call.outputs) {
-    for (Tensor& tensor : output) {
-      tensor = Tensor::empty(tensor.dtype(), tensor.shape(), call.device(), context);
+  for (std::size_t i = 0; i < call.op.outputs.size(); ++i) {
+    for (Tensor& tensor : call.outputs[i]) {
+      tensor = allocating(call.op.name, call.op.outputs[i].name, tensor, [&] {
+        return Tensor::empty(tensor.dtype(), tensor.shape(), call.device(), context);
+      });
     }
   }
 }

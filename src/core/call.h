@@ -136,7 +136,20 @@ void prepare(Call& call);
 // Has a prepared call write into the caller's tensors.
 void bind_out(Call& call, Outputs out);
 
-// Or into new ones.
+// Runs allocate(), which makes a result like this one, and names the result if it does not fit.
+template <class Allocate>
+auto allocating(std::string_view function, std::string_view result, const Tensor& like,
+                const Allocate& allocate) {
+  try {
+    return allocate();
+  } catch (const std::bad_alloc&) {
+    throw OutOfMemory(function, result,
+                      concat("does not fit in memory: ", like.dtype(), " of shape ", like.shape(),
+                             " needs ", like.size() * like.item_size(), " bytes"));
+  }
+}
+
+// Has a prepared call write into new tensors.
 void allocate_outputs(Call& call);
 
 // Computes the outputs of a prepared call. On a GPU it only queues the work.

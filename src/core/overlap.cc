@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <vector>
 
-#include "core/dims.h"
+#include "core/axes.h"
 
 namespace foothill {
 namespace {
@@ -41,6 +41,68 @@ bool interleaved(const Tensor& a, const Tensor& b) {
   return false;
 }
 
+struct Entry {
+  Extent extent;
+  const Access* access;
+};
+
+void sort(std::span<Entry> entries) {
+  std::ranges::sort(entries, {}, [](const Entry& entry) { return entry.extent.begin; });
+}
+
+bool may_share(const Tensor& a, const Tensor& b) {
+  const Extent first = extent_of(a);
+  const Extent second = extent_of(b);
+  return first.begin < second.end && second.begin < first.end && !interleaved(a, b) &&
+         !interleaved(b, a);
+}
+
+// Looks closely only at the pairs whose extents meet, and of which one is written.
+Clash sweep(std::span<Entry> entries) {
+  sort(entries);
+  std::array<std::vector<Entry>, 2> open;  // those read, and those written
+  for (const auto& [extent, access] : entries) {
+    for (const bool written : {true, false}) {
+      if (!written && !access->writes) continue;
+      std::erase_if(open[written], [begin = extent.begin](const Entry& earlier) {
+        return earlier.extent.end <= begin;
+      });
+      for (const Entry& earlier : open[written]) {
+        if (earlier.access == access || !may_share(*earlier.access->tensor, *access->tensor))
+          continue;
+        return written ? std::pair(earlier.access->name, access->name)
+                       : std::pair(access->name, earlier.access->name);
+      }
+    }
+    open[access->writes].push_back({extent, access});
+  }
+  return std::nullopt;
+}
+
+// All the columns of a matrix have extents that meet. Modulo the stride of its rows they do not.
+Clash find_in_cluster(std::span<Entry> cluster) {
+  const auto writer =
+      std::ranges::find_if(cluster, [](const Entry& e) { return e.access->writes; });
+  if (writer == cluster.end()) return std::nullopt;
+  const Tensor& model = *writer->access->tensor;
+  const Axes axes(model);
+  int64_t period = 0;  // its shortest step that leaves a gap
+  for (int axis = 0; axis < axes.rank; ++axis) {
+    const int64_t step = std::abs(axes.steps[axis]);
+    if (step > model.item_size() && (period == 0 || step < period)) period = step;
+  }
+  if (period == 0) return sweep(cluster);
+  std::vector<Entry> folded;
+  for (const Entry& entry : cluster) {
+    const auto [begin, end] = extent_of(*entry.access->tensor, period);
+    const int64_t first = (begin % period + period) % period;
+    const int64_t last = first + end - begin;
+    folded.push_back({{first, last}, entry.access});
+    if (last > period) folded.push_back({{0, last - period}, entry.access});
+  }
+  return sweep(folded);
+}
+
 }  // namespace
 
 bool same_view(const Tensor& a, const Tensor& b) {
@@ -65,23 +127,20 @@ bool overlaps_itself(const Tensor& tensor) {
   return false;
 }
 
-std::optional<std::pair<std::string_view, std::string_view>> find_clash(
-    std::span<const Access> accesses) {
-  std::vector<std::pair<Extent, const Access*>> sorted;
-  sorted.reserve(accesses.size());
+Clash find_clash(std::span<const Access> accesses) {
+  std::vector<Entry> entries;
+  entries.reserve(accesses.size());
   for (const Access& access : accesses) {
-    if (access.tensor->size() > 0) sorted.emplace_back(extent_of(*access.tensor), &access);
+    if (access.tensor->size() > 0) entries.push_back({extent_of(*access.tensor), &access});
   }
-  std::ranges::sort(sorted, {}, [](const auto& entry) { return entry.first.begin; });
-  for (auto a = sorted.begin(); a != sorted.end(); ++a) {
-    for (auto b = a + 1; b != sorted.end() && b->first.begin < a->first.end; ++b) {
-      const Access& writer = *(a->second->writes ? a : b)->second;
-      const Access& other = *(a->second->writes ? b : a)->second;
-      if (writer.writes && !interleaved(*writer.tensor, *other.tensor) &&
-          !interleaved(*other.tensor, *writer.tensor)) {
-        return std::pair(writer.name, other.name);
-      }
+  sort(entries);
+  for (auto first = entries.begin(), last = first; first != entries.end(); first = last) {
+    for (int64_t end = last++->extent.end; last != entries.end() && last->extent.begin < end;
+         ++last) {
+      end = std::max(end, last->extent.end);
     }
+    if (last - first == 1) continue;
+    if (const Clash clash = find_in_cluster({first, last})) return clash;
   }
   return std::nullopt;
 }

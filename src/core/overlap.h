@@ -21,7 +21,8 @@ struct Access {
 };
 
 // The names of a tensor that is written and of another that it overlaps.
-std::optional<std::pair<std::string_view, std::string_view>> find_clash(
-    std::span<const Access> accesses);
+using Clash = std::optional<std::pair<std::string_view, std::string_view>>;
+
+Clash find_clash(std::span<const Access> accesses);
 
 }  // namespace foothill

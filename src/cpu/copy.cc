@@ -10,6 +10,8 @@
 namespace foothill::cpu {
 namespace {
 
+constexpr int64_t kRowsAhead = 24;
+
 // A row of kPiece to 2 * kPiece bytes is two moves, which may overlap.
 template <int64_t kPiece = 1>
 void copy_rows(Lattice to, Lattice from, int64_t rows, int64_t bytes) {
@@ -19,6 +21,9 @@ void copy_rows(Lattice to, Lattice from, int64_t rows, int64_t bytes) {
     copy_rows<2 * kPiece>(to, from, rows, bytes);
   } else {
     for (int64_t row = 0; row < rows; ++row) {
+      for (int64_t i = 0; i < 2 * kPiece; i += kCacheLine) {
+        __builtin_prefetch(from.at(row + kRowsAhead, 0) + i);
+      }
       std::memcpy(to.at(row, 0), from.at(row, 0), kPiece);
       std::memcpy(to.at(row, 0) + bytes - kPiece, from.at(row, 0) + bytes - kPiece, kPiece);
     }

@@ -1,5 +1,7 @@
 #include "cpu/flat.h"
 
+#include <bit>
+
 #include "cpu/copy.h"
 
 namespace foothill::cpu {
@@ -64,7 +66,8 @@ Reader::Span Reader::worth_staging(Span wanted) const {
   const bool onward =
       wanted.begin >= staged_.begin && wanted.begin - reached_ <= wanted.end - wanted.begin;
   if (axes_.rank == 1 || axes_.steps[1] != item_size() || !onward) return wanted;
-  const int64_t rows = std::min(2 * kCacheLine, kMostBytes / run) / item_size();
+  const int64_t rows =
+      std::bit_floor<std::uint64_t>(std::min(2 * kCacheLine, kMostBytes / run) / item_size());
   if (rows < 2) return wanted;
   const int64_t top = wanted.begin / run;
   const int64_t bottom = std::min(top + rows, round_up(top + 1, axes_.dims[1]));

@@ -3,15 +3,21 @@ include(GoogleTest)
 add_library(foothill_samples OBJECT expert_samples.cc node_samples.cc samples.cc)
 foothill_configure(foothill_samples)
 target_include_directories(foothill_samples PUBLIC .)
-target_link_libraries(foothill_samples PUBLIC GTest::gtest_main)
+target_link_libraries(foothill_samples PUBLIC GTest::gtest)
 
 add_executable(foothill_tests
-  api_test.cc arithmetic_test.cc definitions_test.cc radix_test.cc same_bits_test.cc
-  threads_test.cc)
+  api_test.cc arbitrary_call.cc arithmetic_test.cc bounds_test.cc definitions_test.cc
+  radix_test.cc same_bits_test.cc threads_test.cc)
 foothill_configure(foothill_tests)
 target_compile_definitions(foothill_tests PRIVATE FOOTHILL_TARGET=portable)
-target_link_libraries(foothill_tests PRIVATE foothill foothill_samples)
+target_link_libraries(foothill_tests PRIVATE foothill foothill_samples GTest::gtest_main)
 gtest_discover_tests(foothill_tests DISCOVERY_MODE PRE_TEST)
+
+# Built by `make fuzz`. Elsewhere it only tells the compilation database of its source.
+add_executable(foothill_fuzzer EXCLUDE_FROM_ALL arbitrary_call.cc fuzzer.cc)
+foothill_configure(foothill_fuzzer)
+target_link_options(foothill_fuzzer PRIVATE -fsanitize=fuzzer)
+target_link_libraries(foothill_fuzzer PRIVATE foothill foothill_samples)
 
 add_executable(foothill_cpu_only_tests without_cuda_test.cc ${cuda_absent} ${common_objects})
 foothill_configure(foothill_cpu_only_tests)

@@ -59,6 +59,10 @@ void add_dynamic_quant(std::vector<Sample>& all) {
       add(text(static_cast<int>(mode)), tame(kBFloat16, shape), {.quant_mode = mode});
     }
   }
+  for (const int64_t width :
+       {1, 2, 3, 4, 7, 8, 12, 16, 17, 384, 385}) {  // around a vector, a bundle
+    add("short", tame(kFloat16, {2100 / width + 3, width}), {.is_symmetrical = width % 2 == 0});
+  }
   add("experts", tame(kFloat16, {7, 72}),
       {.smooth_scales = tame(kFloat16, {3, 72}),
        .group_index = tensor_of<std::int32_t>(kInt32, {3}, {2, 2, 7}),
@@ -95,6 +99,13 @@ void add_dequant_swiglu_quant(std::vector<Sample>& all) {
   }
   constexpr QuantMode kDynamic = QuantMode::kDynamic;
   add("long", tame(kFloat16, {2, 70002}), {.quant_mode = kDynamic});
+  for (const int64_t width : {2, 6, 16, 34}) {
+    add("short", tame(kInt32, {1100, width}, 12),
+        {.weight_scale = tame(kFloat32, {width}, -8),
+         .activation_scale = tame(kFloat32, {1100}),
+         .quant_scale = tame(kFloat32, {width / 2}),
+         .quant_mode = kDynamic});
+  }
   add("inner", tame(kFloat16, {2, 6, 3, 21}), {.quant_mode = kDynamic, .activate_dim = 1});
   add("groups", tame(kInt32, {300, 256}, 12),
       {.weight_scale = tame(kFloat32, {3, 256}, -8),
@@ -161,8 +172,12 @@ std::vector<Tensor> Sample::run(const Context& context) const {
   prepare(made);
   allocate_outputs(made);
   foothill::run(made);
+  return results_of(made);
+}
+
+std::vector<Tensor> results_of(const Call& call) {
   std::vector<Tensor> results;
-  for (const Operand& output : made.outputs) std::ranges::copy(output, std::back_inserter(results));
+  for (const Operand& output : call.outputs) std::ranges::copy(output, std::back_inserter(results));
   return results;
 }
 

@@ -37,6 +37,8 @@ struct Sample {
 
 std::ostream& operator<<(std::ostream& stream, const Sample& sample);
 
+std::vector<Tensor> results_of(const Call& call);
+
 std::vector<Sample> samples();
 
 // Some of the above.

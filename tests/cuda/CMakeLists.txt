@@ -4,7 +4,7 @@ include(GoogleTest)
 add_library(foothill_cuda_tests OBJECT gpu.cc plan_samples.cc runtime_test.cc same_bits_test.cc)
 foothill_configure(foothill_cuda_tests)
 target_include_directories(foothill_cuda_tests SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
-target_link_libraries(foothill_cuda_tests PUBLIC foothill_samples)
+target_link_libraries(foothill_cuda_tests PUBLIC foothill_samples GTest::gtest_main)
 
 add_executable(foothill_gpu_tests)
 target_link_libraries(foothill_gpu_tests PRIVATE

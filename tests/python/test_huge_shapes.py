@@ -5,6 +5,7 @@ The inputs are broadcast views, and the calls are made in a child with a limited
 
 import functools
 import json
+import re
 
 from foothill._registry import definitions
 from support import cases
@@ -96,7 +97,9 @@ def outcomes(framework):
 def check(framework, name, table, too_large, overflowing):
     parameter, arguments = table[name]
     for n in too_large:
-        assert outcomes(framework)[f"{name}({arguments}) {n}"][0] == "MemoryError"
+        kind, message = outcomes(framework)[f"{name}({arguments}) {n}"]
+        assert kind == "MemoryError"
+        assert re.fullmatch(rf"{name}: \w+ does not fit in memory: .* needs \d+ bytes", message)
     for n in overflowing:
         kind, message = outcomes(framework)[f"{name}({arguments}) {n}"]
         assert kind == "ValueError"

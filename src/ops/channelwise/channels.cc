@@ -24,7 +24,10 @@ std::optional<int> axis_selected_by(const Shape& parameter) {
 
 int channel_axis(const Call& call) {
   const int usual = call.shape(kX).rank() == 1 ? 0 : 1;
-  const auto selects = [&](int input) { return axis_selected_by(call.shape(input)); };
+  const auto selects = [&](int input) {  // one of another rank is about to be refused
+    const Shape& shape = call.shape(input);
+    return agree(shape.rank(), call.shape(kX).rank()) ? axis_selected_by(shape) : std::nullopt;
+  };
   const std::optional<int> first = find_parameter(call, selects);
   return first ? selects(*first).value_or(usual) : usual;
 }
@@ -44,7 +47,7 @@ void check_parameter(const Call& call, int input) {
   };
   if (!selected && find_parameter(call, may_yet_select)) return;
   const int axis = channel_axis(call);
-  if (axis >= x.rank()) return;  // the rank is unknown, or another is about to be refused
+  if (axis >= x.rank()) return;  // the rank is unknown
   call.require(selected.value_or(axis) == axis, call.name(input), "must vary along axis ", axis,
                " as the scale does, got shape ", shape);
   call.require(agree(shape[selected.value_or(0)], x[axis]), call.name(input),

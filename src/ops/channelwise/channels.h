@@ -37,6 +37,8 @@ class PerChannel {
     }
   }
 
+  bool varies() const { return step_ != 0; }
+
   constexpr T operator[](int64_t channel) const {
     return values_ != nullptr ? values_[channel * step_] : T();
   }

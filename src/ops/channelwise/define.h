@@ -39,7 +39,9 @@ inline void check_scale_and_offset(const Call& call) {
 inline void require_bits(const Call& call, std::uint64_t mask, std::uint64_t bits,
                          std::string_view rule) {
   const PerChannel<std::uint64_t> words(call, kScale);
-  for (int64_t channel = 0; channel < call.input(kScale).size(); ++channel) {
+  const int64_t count = call.input(kScale).size();
+  for (int64_t channel = 0; channel < (words.varies() ? count : std::min<int64_t>(count, 1));
+       ++channel) {
     call.require((words[channel] & mask) == bits, call.name(kScale), "must have ", rule,
                  ", which word ", channel, " does not");
   }

@@ -31,7 +31,11 @@ Tensor pack_weight(const Tensor& w, const Context& context) {
   const int64_t per_matrix = strips_of(w.shape()[-1]);
   const int64_t strips = batch_of(w.shape()).size() * per_matrix;
   const int64_t size = strip_size(w.shape()[-2]);
-  const Tensor packed = Tensor::empty(DType::kInt32, {strips, size});
+  require(fault_of(std::array{strips, size}).empty(), kValue, "is too large to pad, got shape ",
+          w.shape());
+  const Tensor packed = allocating("pack_weight", "w", w, [&] {
+    return Tensor::empty(DType::kInt32, {strips, size});
+  });
   Executor& executor = context.executor != nullptr ? *context.executor : default_executor();
   const auto pack = cpu::pack_strip();
   parallel_for(executor, Split(strips, size, executor.num_threads()), [&](int64_t i, int64_t last) {

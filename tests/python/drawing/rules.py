@@ -146,6 +146,7 @@ def _per_channel(args, x, *names):
     for name in names:
         if name in args:
             yield from _shaped(args, name, (*[1] * args[x].ndim, 2))
+            yield from _shaped(args, name, (2, *[1] * args[x].ndim))
             if args[name].size > 1:
                 yield from _longer(args, name, axis=args[name].shape.index(args[name].size))
 

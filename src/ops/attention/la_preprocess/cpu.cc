@@ -9,7 +9,7 @@ namespace {
 using namespace ops::la_preprocess;
 
 // Below this depth it pays to gather a head's tokens before converting them.
-constexpr int64_t kShortestHead = 64;
+constexpr int64_t kShortestHead = 32;
 
 // T is BFloat16, or int16_t for float16, whose bits are kept to the last NaN payload.
 template <class T>

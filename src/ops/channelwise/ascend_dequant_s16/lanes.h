@@ -20,14 +20,16 @@ struct Formula {
         one_word(call.input(kScale).size() == 1),
         relu_flag(call.attr<bool>(kReluFlag)) {}
 
-  constexpr Words<3> words(int64_t channel) const {
+  // The addend in the high half, then whether y may be negative, and the shift in the low bits. One
+  // word keeps a table of them small.
+  constexpr Words<1> words(int64_t channel) const {
     const std::uint64_t word = scale[channel];
     const bool relu = relu_flag || (one_word && (word >> 47 & 1) != 0);
-    return {shift_of(word), bias[channel], relu ? 0 : -32768};
+    return {bias[channel] << 16 | (relu ? 0 : 0x8000) | shift_of(word)};
   }
 
-  FOOTHILL_LANE I32 operator()(I32 x, I32 shift, I32 addend, I32 lowest) const {
-    return max(clamp(x >> shift, -32768, 32767) + addend, lowest);
+  FOOTHILL_LANE I32 operator()(I32 x, I32 word) const {
+    return max(clamp(x >> (word & 31), -32768, 32767) + (word >> 16), I32(0) - (word & 0x8000));
   }
 
   PerChannel<std::uint64_t> scale;
