@@ -64,7 +64,7 @@ accuracy: test-cpp
 	build/cpp/tests/cpp/foothill_tests --gtest_also_run_disabled_tests --gtest_filter='Accuracy.*Every*'
 
 bench: install $(VENV)/dev.stamp
-	$(BIN)/python -m bench
+	$(BIN)/python -m bench --chart build/performance.svg
 
 offline-deps: $(VENV)/build.stamp
 	$(BIN)/cmake -S cmake/offline -B build/offline $(DEPS) -DDESTINATION=$(abspath $(OFFLINE_DEPS))

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import torch
@@ -23,11 +24,16 @@ class Work:
     rivals: peers.Peers = field(default_factory=dict)
     code_steps: int = 0  # how far an integer result may lie from the reference
     norm_error: float | None = None  # if so, the whole result is judged by its relative error
+    # For rivals with a convention of their own: whether a result is right by it.
+    judges: dict[str, Callable[[Any], bool]] = field(default_factory=dict)
+
+
+Made = TypeVar("Made")
 
 
 @dataclass(frozen=True)
-class Case:
-    operator: Callable[[int], Work]
+class Case(Generic[Made]):
+    operator: Callable[[int], Made]
     size: int
     target: float | None
 
@@ -57,13 +63,33 @@ def dequant_swiglu_quant(rows: int) -> Work:
 
 def dynamic_quant(rows: int) -> Work:
     x = normal(rows, 7168, dtype=torch.bfloat16)
+    theirs = peers.torchao_per_token(x) if x.is_cpu else {}
     return Work(
         f"DynamicQuant, bf16 [{rows},7168] to int8",
         [x],
         lambda out=None: foothill.dynamic_quant(x, out=out),
         peers.dynamic_quant,
-        peers.in_torch(peers.dynamic_quant, x),
+        peers.in_torch(peers.dynamic_quant, x) | theirs,
         code_steps=1,
+        judges=dict.fromkeys(theirs, partial(peers.dequantizes_to, x)),
+    )
+
+
+def dynamic_quant_per_tensor(rows: int) -> Work:
+    from .onnx_peers import dynamic_quantize_linear  # which a machine with a GPU need not have
+
+    x = normal(rows, 7168, dtype=torch.float16)
+    theirs = {"DynamicQuantizeLinear, from fp32": dynamic_quantize_linear(x.float())}
+    return Work(
+        f"DynamicQuant, fp16 [{rows},7168] to int8, per tensor, asymmetric",
+        [x],
+        lambda out=None: foothill.dynamic_quant(
+            x, quant_mode="pertensor", is_symmetrical=False, out=out
+        ),
+        peers.dynamic_quant_per_tensor,
+        peers.in_torch(peers.dynamic_quant_per_tensor, x) | theirs,
+        code_steps=1,
+        judges=dict.fromkeys(theirs, partial(peers.dequantizes_to, x)),
     )
 
 
@@ -122,25 +148,50 @@ def quant_matmul(rows: int) -> Work:
 
 # At least this many times faster than the best peer.
 FASTER_THAN_PEERS = [
-    Case(dequant_swiglu_quant, 1, 3),
-    Case(dequant_swiglu_quant, 256, 4),
-    Case(dynamic_quant, 1, 3),
-    Case(dynamic_quant, 256, 4),
-    Case(la_preprocess, 4500, 3),
-    Case(foreach_expm1, 2**18, 1.2),
+    Case(dequant_swiglu_quant, 1, 4),
+    Case(dequant_swiglu_quant, 256, 6),
+    Case(dynamic_quant, 1, 4),
+    Case(dynamic_quant, 256, 8),
+    Case(dynamic_quant_per_tensor, 1, None),
+    Case(dynamic_quant_per_tensor, 256, None),
+    Case(la_preprocess, 4500, 5),
+    Case(foreach_expm1, 2**18, 1.5),
 ]
 
-# At most this many times as long as the copy.
+# At most this many times as long as the copy. Those in cache show how near the last are to it.
 CLOSE_TO_COPY = [
-    Case(dequant_swiglu_quant, 8192, 2.5),
-    Case(dynamic_quant, 8192, 1.6),
-    Case(la_preprocess, 4500, 1.8),
-    Case(foreach_expm1, 2**24, 1.2),
-    Case(ascend_dequant_s16, 128, 1.3),
+    Case(dequant_swiglu_quant, 8192, 1.6),
+    Case(dynamic_quant, 8192, 1.2),
+    Case(la_preprocess, 4500, 1.2),
+    Case(foreach_expm1, 2**24, 1.05),
+    Case(ascend_dequant_s16, 128, 1.1),
+    Case(dequant_swiglu_quant, 256, None),
+    Case(dynamic_quant, 256, None),
 ]
 
 # At most this many times as long as the best peer.
-CLOSE_TO_PEERS = [Case(quant_matmul, rows, 1.5) for rows in (1, 16, 256)]
+CLOSE_TO_PEERS = [Case(quant_matmul, rows, 1) for rows in (1, 16, 256)]
+
+# Work that fits in cache, and then calls too small to share.
+FASTER_ON_TWO_THREADS = [
+    Case(dequant_swiglu_quant, 256, 1.7),
+    Case(dynamic_quant, 256, 1.7),
+    Case(la_preprocess, 256, 1.7),
+    Case(foreach_expm1, 2**20, 1.7),
+    Case(ascend_dequant_s16, 8, 1.7),
+    Case(quant_matmul, 16, 1.7),
+    Case(dequant_swiglu_quant, 1, None),
+    Case(dynamic_quant, 1, None),
+]
+
+# Even a tenth of these is beyond a usual cache.
+TENFOLD = [
+    Case(dequant_swiglu_quant, 40960, None),
+    Case(dynamic_quant, 30720, None),
+    Case(la_preprocess, 20480, None),
+    Case(foreach_expm1, 10 * 2**23, None),
+    Case(ascend_dequant_s16, 640, None),
+]
 
 # On a GPU, from one token up to the sizes of CLOSE_TO_COPY.
 GPU_SIZES = {

@@ -1,12 +1,34 @@
 """The same work in ONNX Runtime."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import onnxruntime
-from onnx import TensorProto, helper, numpy_helper
+from onnx import GraphProto, TensorProto, helper, numpy_helper
 from torch import Tensor
+
+
+def _session(graph: GraphProto) -> Any:
+    model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 13)])
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(
+        model.SerializeToString(), options, providers=["CPUExecutionProvider"]
+    )
+
+
+def dynamic_quantize_linear(x: Tensor) -> Callable[[], Any]:
+    """It takes float32 alone, and gives uint8 codes with a scale and a whole zero point."""
+    outputs = {"y": TensorProto.UINT8, "scale": TensorProto.FLOAT, "zero": TensorProto.UINT8}
+    graph = helper.make_graph(
+        [helper.make_node("DynamicQuantizeLinear", ["x"], list(outputs))],
+        "quantizer",
+        [helper.make_tensor_value_info("x", TensorProto.FLOAT, x.shape)],
+        [helper.make_tensor_value_info(name, dtype, None) for name, dtype in outputs.items()],
+    )
+    return partial(_session(graph).run, list(outputs), {"x": x.numpy()})
 
 
 def matmul_integer(x: Tensor, weight: Tensor, x_type: str, weight_type: str) -> Callable[[], Any]:
@@ -26,10 +48,4 @@ def matmul_integer(x: Tensor, weight: Tensor, x_type: str, weight_type: str) -> 
         [helper.make_tensor_value_info("y", TensorProto.INT32, (len(a), b.shape[1]))],
         [numpy_helper.from_array(value, name) for name, value in constants.items()],
     )
-    model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 13)])
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(
-        model.SerializeToString(), options, providers=["CPUExecutionProvider"]
-    )
-    return lambda: session.run(["y"], {"a": a})
+    return partial(_session(graph).run, ["y"], {"a": a})

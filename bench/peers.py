@@ -1,10 +1,11 @@
 """The same work without Foothill."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn import functional
 
 Peers = dict[str, Callable[[], Any]]
@@ -23,6 +24,34 @@ def dynamic_quant(x: Tensor) -> tuple[Tensor, Tensor]:
     x = x.float()
     scale = x.abs().amax(dim=-1).mul_(1 / 127)
     return x.mul_(scale.reciprocal()[:, None]).round_().to(torch.int8), scale
+
+
+def dynamic_quant_per_tensor(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    x = x.float()
+    low, high = torch.aminmax(x)
+    scale = (high - low) * (1 / 255)
+    offset = 127 - high / scale
+    y = x.mul_(scale.reciprocal()).add_(offset).round_().clamp_(-128, 127).to(torch.int8)
+    return y, scale[None], offset[None]
+
+
+def torchao_per_token(x: Tensor) -> Peers:
+    from torchao.quantization import Int8Tensor, PerRow
+
+    def quantize(x: Tensor) -> tuple[Tensor, Tensor]:
+        quantized = Int8Tensor.from_hp(x, PerRow())
+        return quantized.qdata, quantized.scale
+
+    # Dynamo cannot trace it, so the compiler is given the operators that it calls.
+    eager, compiled = in_torch(quantize, x, to_compile=make_fx(quantize)(x)).values()
+    return {"torchao": eager, "torchao, compiled": compiled}
+
+
+def dequantizes_to(x: Tensor, result: Sequence[Any]) -> bool:
+    """Whether codes, a scale and perhaps a zero point give x to within two steps."""
+    y, scale, *zero = (torch.as_tensor(part).float() for part in result)
+    error = (y - sum(zero)) * scale - x
+    return bool(error.abs().max() <= x.abs().max() / 64)
 
 
 def dequant_swiglu_quant(

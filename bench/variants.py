@@ -13,15 +13,17 @@ from torch import Tensor
 
 import foothill
 
-from .buffers import integers, normal, tensors, uniform
-
-Call = partial[Any]
+from .buffers import allocate_like, integers, normal, tensors, uniform
+from .cases import Case
 
 
 @dataclass(frozen=True)
 class Variant:
     label: str
-    call: Call
+    call: partial[Any]
+
+    def with_out(self) -> Callable[[], Any]:
+        return partial(self.call, out=allocate_like(self.call()))
 
     @property
     def elements(self) -> int:
@@ -112,7 +114,9 @@ def la_preprocess(n: int) -> Iterator[Variant]:
     for heads, depth in (1, 128), (128, 128), (24, 64), (24, 37), (24, 8), (24, 1), (2, 4096):
         yield variant(f"{heads} heads of {depth}", partial(make, heads, depth))
     yield variant("one token a batch", partial(make, 24, 128, n // 9216), align_len=1)
-    yield variant("slices of a fused projection", lambda: make(24, 128).repeat(1, 1, 3, 1)[:, :, :24])
+    yield variant(
+        "slices of a fused projection", lambda: make(24, 128).repeat(1, 1, 3, 1)[:, :, :24]
+    )
     yield variant("heads first", lambda: make(24, 128).transpose(1, 2).contiguous().transpose(1, 2))
 
 
@@ -152,3 +156,5 @@ def ascend_dequant_s16(n: int) -> Iterator[Variant]:
 
 
 OPERATORS = [dequant_swiglu_quant, dynamic_quant, la_preprocess, foreach_expm1, ascend_dequant_s16]
+FROM_MEMORY = [Case(operator, 2**25, 3) for operator in OPERATORS]
+IN_CACHE = [Case(operator, 2**21, 3) for operator in OPERATORS]

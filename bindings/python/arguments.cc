@@ -164,7 +164,13 @@ void Arguments::bind(nb::handle out) {
     outputs[i] = operand(values[i], defs[i].arity, Use::kWrite, parameter);
   }
   bind_out(call, std::move(outputs));
-  for (const nb::handle array : written_) framework_of(array)->mark_written(array);
+  for (const Framework* framework : {&kNumpy, &kTorch}) {
+    nb::list arrays;
+    for (const nb::handle array : written_) {
+      if (framework_of(array) == framework) arrays.append(array);
+    }
+    if (arrays.size() > 0) framework->mark_written(arrays);
+  }
 }
 
 nb::object Arguments::allocate() {

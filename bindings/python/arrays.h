@@ -49,7 +49,7 @@ struct Framework {
   Tensor (*view)(nb::handle, Use, const Parameter&);
   // Returns a new array like `tensor`, which then views it, on the device of the array `beside`.
   nb::object (*allocate)(Tensor& tensor, Device device, nb::handle beside);
-  void (*mark_written)(nb::handle);
+  void (*mark_written)(const nb::list& arrays);
 };
 
 extern const Framework kNumpy;

@@ -92,7 +92,7 @@ nb::object allocate_array(Tensor& tensor, Device /*device*/, nb::handle /*beside
 }  // namespace
 
 const Framework kNumpy = {[](nb::handle object) { return PyArray_Check(object.ptr()) != 0; },
-                          view_array, allocate_array, [](nb::handle /*array*/) {}};
+                          view_array, allocate_array, [](const nb::list& /*arrays*/) {}};
 
 void import_numpy() {
   if (_import_array() < 0) throw nb::python_error();

@@ -36,6 +36,7 @@ struct Torch {
   nb::handle storage_offset;
   nb::handle increment_version;
   nb::handle new_empty;
+  nb::handle requires_grad;  // the name
   std::array<nb::handle, kTypeCodes.size()> dtypes;
 } torch;
 
@@ -48,6 +49,7 @@ void find_torch(nb::handle type) {
     torch.increment_version =
         nb::getattr(nb::module_::import_("torch.autograd.graph"), "increment_version").release();
     torch.new_empty = nb::getattr(type, "new_empty").release();
+    torch.requires_grad = PyUnicode_InternFromString("requires_grad");
     const nb::module_ module = nb::module_::import_("torch");
     std::ranges::transform(kTypeCodes, torch.dtypes.begin(), [&](TypeCode entry) {
       return nb::getattr(module, text(entry.first).c_str()).release();
@@ -105,7 +107,7 @@ Tensor view_tensor(nb::handle object, Use use, const Parameter& parameter) {
   if (torch.is_neg(object).is(Py_True)) {
     parameter.refuse("must not be a negated view: use resolve_neg()");
   }
-  if (use == Use::kWrite && object.attr("requires_grad").is(Py_True)) {
+  if (use == Use::kWrite && object.attr(torch.requires_grad).is(Py_True)) {
     parameter.refuse("must not require grad: use detach()");
   }
   const auto rank = static_cast<std::size_t>(dl.ndim);
@@ -198,6 +200,6 @@ Context context_on(Device device) {
 }
 
 const Framework kTorch = {is_tensor, view_tensor, allocate_tensor,
-                          [](nb::handle tensor) { torch.increment_version(tensor); }};
+                          [](const nb::list& tensors) { torch.increment_version(tensors); }};
 
 }  // namespace foothill::python

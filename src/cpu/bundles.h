@@ -11,7 +11,7 @@ class Bundles {
   // A row narrower than a vector gets a slot of a power of two lanes, and shares the vector.
   explicit Bundles(int64_t width)
       : width_(width), slot_(std::bit_ceil<std::uint64_t>(std::min(width, kLanes))) {
-    for (int64_t lane = 0; lane < kLanes; ++lane) {
+    for (int64_t lane = 0; lane < kLanes && width <= kLanes; ++lane) {
       row_of_lane_[lane] = static_cast<int32_t>(lane / width_);
       lane_of_slot_[lane] =
           static_cast<int32_t>(lane / slot_ * width_ + std::min(lane % slot_, width_ - 1));
@@ -68,15 +68,6 @@ class Bundles {
     return {t, DType::kFloat32, tile.size, tile.next};
   }
 
-  // A value for each row, repeated along it.
-  Columns spread(const float* of_rows, int64_t rows, Buffer& buffer) const {
-    auto* values = buffer.get<float>(rows * width_);
-    for_each(rows, [=](int64_t i, auto count, auto of_row) {
-      store(values + i, of_row(of_rows), count);
-    });
-    return {values};
-  }
-
  private:
   template <class Visitor>
   FOOTHILL_LOOP void for_each_narrow(int64_t rows, Visitor visit) const {
@@ -120,8 +111,8 @@ class Bundles {
 
   int64_t width_;
   int64_t slot_;
-  std::array<int32_t, kLanes> row_of_lane_;
-  std::array<int32_t, kLanes> lane_of_slot_;
+  std::array<int32_t, kLanes> row_of_lane_{};
+  std::array<int32_t, kLanes> lane_of_slot_{};
   Buffer keys_;
 };
 

@@ -12,19 +12,20 @@ namespace {
 
 constexpr int64_t kRowsAhead = 24;
 
-// A row of kPiece to 2 * kPiece bytes is two moves, which may overlap.
+// A row of kPiece to 2 * kPiece bytes is one move, or two that overlap.
 template <int64_t kPiece = 1>
 void copy_rows(Lattice to, Lattice from, int64_t rows, int64_t bytes) {
-  if constexpr (kPiece > 2 * kCacheLine) {
+  if constexpr (kPiece > 4 * kCacheLine) {
     for (int64_t row = 0; row < rows; ++row) std::memcpy(to.at(row, 0), from.at(row, 0), bytes);
-  } else if (bytes > 2 * kPiece) {
+  } else if (bytes >= 2 * kPiece) {
     copy_rows<2 * kPiece>(to, from, rows, bytes);
   } else {
     for (int64_t row = 0; row < rows; ++row) {
-      for (int64_t i = 0; i < 2 * kPiece; i += kCacheLine) {
+      for (int64_t i = 0; kPiece >= kCacheLine / 2 && i < 2 * kPiece; i += kCacheLine) {
         __builtin_prefetch(from.at(row + kRowsAhead, 0) + i);
       }
       std::memcpy(to.at(row, 0), from.at(row, 0), kPiece);
+      if (bytes == kPiece) continue;
       std::memcpy(to.at(row, 0) + bytes - kPiece, from.at(row, 0) + bytes - kPiece, kPiece);
     }
   }

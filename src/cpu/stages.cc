@@ -1,13 +1,18 @@
 #include "cpu/stages.h"
 
+#include <numeric>
+
 FOOTHILL_BEGIN_TARGET
 namespace {
 
-template <class T, class Function>
-FOOTHILL_LOOP void encode_tile(const T* v, const Tile& tile, std::int8_t* codes, Function code_of) {
+// codes = encoder(scaled(v)).
+template <class T, class Scaled, class Encoder>
+FOOTHILL_LOOP void encode_tile(const T* v, const Tile& tile, std::int8_t* codes, Scaled scaled,
+                               Encoder encoder) {
   constexpr int64_t kStep = 4 * kLanes;
   const int64_t n = tile.size;
   const void* next = tile.next != nullptr ? tile.next : v;
+  const auto code_of = [=](F32 x) { return encoder(scaled(x)); };
   int64_t i = 0;
   for (; i + kStep <= n; i += kStep) {
     prefetch_for_later(next, n + i);
@@ -16,6 +21,51 @@ FOOTHILL_LOOP void encode_tile(const T* v, const Tile& tile, std::int8_t* codes,
   }
   for_each_vector(n - i, [&](int64_t j, auto count) {
     store(codes + i + j, code_of(load(v + i + j, count)), count);
+  });
+}
+
+// A hifloat8 code takes some forty operations, but depends only on the top bits of its value: ties
+// go away from zero, so nothing below the half of the finest step counts. It is looked up instead.
+class HiFloat8Table {
+ public:
+  static constexpr int kDropped = 19;
+
+  HiFloat8Table() {
+    std::array<int32_t, kSize> tops;
+    std::iota(tops.begin(), tops.end(), -kSize / 2);
+    for_each_vector(kSize, [&](int64_t i, auto count) {
+      const F32 t = tame(as_float(load(&tops[i], count) << kDropped));
+      store(&codes_[i], HiFloat8Encoder()(t), count);
+    });
+  }
+
+  std::int8_t operator[](std::int16_t top) const { return codes_[kSize / 2 + top]; }
+
+ private:
+  static constexpr int kSize = 1 << (32 - kDropped);
+
+  std::array<std::int8_t, kSize> codes_;
+};
+
+[[gnu::noinline]] const HiFloat8Table& hifloat8_table() {
+  static const HiFloat8Table table;
+  return table;
+}
+
+template <class T, class Scaled>
+FOOTHILL_LOOP void encode_tile(const T* v, const Tile& tile, std::int8_t* codes, Scaled scaled,
+                               HiFloat8Encoder /*encoder*/) {
+  constexpr int64_t kStep = 256;
+  const HiFloat8Table& table = hifloat8_table();
+  const void* next = tile.next != nullptr ? tile.next : v;
+  std::int16_t tops[kStep];
+  for_each_tile(0, tile.size, kStep, [&, size = tile.size](int64_t begin, int64_t n) {
+    for_each_vector(n, [=, to = &tops[0]](int64_t i, auto count) {
+      prefetch_for_later(next, size + begin + i);
+      store(to + i, as_int(scaled(load(v + begin + i, count))) >> HiFloat8Table::kDropped, count);
+    });
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < n; ++i) codes[begin + i] = table[tops[i]];
   });
 }
 
@@ -102,7 +152,8 @@ void Quantizer::emit(int64_t begin, int64_t n, const Encode& encode) {
 void Quantizer::multiply(int64_t begin, const Tile& tile, float factor) {
   emit(begin, tile.size, [&](std::int8_t* codes) {
     const auto encode = [&](const auto* v, auto encoder) {
-      encode_tile(v, tile, codes, [=](F32 x) { return encoder(x * factor); });
+      encode_tile(
+          v, tile, codes, [=](F32 x) { return x * factor; }, encoder);
     };
     if (tile.dtype == DType::kFloat32) {
       visit_encoder(encoding_,
@@ -118,9 +169,9 @@ void Quantizer::divide_fitted(int64_t begin, const Tile& tile, float scale, floa
   emit(begin, tile.size, [&](std::int8_t* codes) {
     visit_floats(tile.data, tile.dtype, [&](const auto* v) {
       visit_encoder(encoding_, [&](auto encoder) {
-        encode_tile(v, tile, codes, [=, divisor = Divisor(scale)](F32 x) {
-          return encoder(divisor.divide(x) + offset);
-        });
+        const Divisor divisor(scale);
+        encode_tile(
+            v, tile, codes, [=](F32 x) { return divisor.divide(x) + offset; }, encoder);
       });
     });
   });

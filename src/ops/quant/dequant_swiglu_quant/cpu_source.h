@@ -12,7 +12,7 @@ namespace dequant_swiglu_quant {
 
 using namespace ops::dequant_swiglu_quant;
 
-// `next` is the same part of x for a later row.
+// `next` is the same part of x for a later row or tile.
 template <class T>
 struct Floats {
   const T* values;
@@ -37,10 +37,12 @@ struct Accumulators {
 // Patches here are of x.
 class Source {
  public:
-  Source(const Call& call, const Pairing& pairing)
-      : pairing_(pairing),
-        width_(pairing.width),
-        ahead_(width_ * ceil_div(kPrefetchDistance, width_) * (pairing.block == 1 ? 2 : 1)),
+  Source(const Plan& plan, const Call& call)
+      : pairing_(plan.problem.pairing),
+        width_(pairing_.width),
+        ahead_(plan.tile < pairing_.y_width
+                   ? 2 * plan.tile
+                   : width_ * ceil_div(kPrefetchDistance, width_) * (pairing_.block == 1 ? 2 : 1)),
         x_(call.input(kX)),
         weight_scale_(reader_of(call.input_if_any(kWeightScale))),
         activation_scale_(reader_of(call.input_if_any(kActivationScale))),
@@ -67,35 +69,33 @@ class Source {
   Floats<float> decode(const Patch& patch, int64_t group) {
     const int64_t n = patch.size();
     auto* d = buffer_.get<float>(n + 2 * kLanes);  // with room to be deinterleaved
-    const auto fill = [&](const auto& value) {
-      for_each_vector(n, [=](int64_t i, auto count) { store(d + i, value(i, count), count); });
-    };
     if (dtype() != DType::kInt32) {
       return visit_float(dtype(), [&]<class T>(T) {
         const Floats<T> x = floats<T>(patch);
-        fill([=](int64_t i, auto count) { return x.at(i, count); });
+        for_each_vector(n, [=](int64_t i, auto count) { store(d + i, x.at(i, count), count); });
         return Floats<float>{d, x.next};
       });
     }
     const Accumulators x = accumulators(patch, group);
-    const Columns of_rows = patch.rows > 1 && activation_scale_
-                                ? spread_activation_scale(patch)
-                                : Columns{.value = x.activation_scale};
-    const auto scaled = [=](I32 sum, int64_t i, auto count) {
-      return dequantize(sum, load(x.weight_scale + i, count), of_rows.at(i, count));
+    const float* of_rows = activation_scales(patch);
+    // d = after(dequantize(before(x))).
+    const auto fill = [&](auto before, auto after) {
+      Bundles(patch.columns).for_each(patch.rows, [=](int64_t i, auto count, auto of_row) {
+        const I32 sum = before(load(x.values + i, count), i, count);
+        const F32 scaled = dequantize(sum, load(x.weight_scale + i, count), of_row(of_rows));
+        store(d + i, after(scaled, i, count), count);
+      });
     };
+    const auto same = [](auto v, int64_t, auto) { return v; };
     const void* bias = bias_ ? parameter<void>(*bias_, patch, group) : nullptr;
     if (!bias_) {
-      fill([=](int64_t i, auto count) { return scaled(load(x.values + i, count), i, count); });
+      fill(same, same);
     } else if (bias_->dtype() == DType::kInt32) {
-      fill([=, b = static_cast<const int32_t*>(bias)](int64_t i, auto count) {
-        return scaled(wrapping_add(load(x.values + i, count), load(b + i, count)), i, count);
-      });
+      const auto* b = static_cast<const int32_t*>(bias);
+      fill([=](I32 v, int64_t i, auto count) { return wrapping_add(v, load(b + i, count)); }, same);
     } else {
       visit_floats(bias, bias_->dtype(), [&](const auto* b) {
-        fill([=](int64_t i, auto count) {
-          return scaled(load(x.values + i, count), i, count) + load(b + i, count);
-        });
+        fill(same, [=](F32 v, int64_t i, auto count) { return v + load(b + i, count); });
       });
     }
     return {d, x.next};
@@ -128,10 +128,14 @@ class Source {
     return reader.read<T>(group * width_ + patch.column, patch.columns, patch.rows);
   }
 
-  Columns spread_activation_scale(const Patch& patch) {
+  const float* activation_scales(const Patch& patch) {
     float* const of_rows = of_rows_.get<float>(patch.rows + kLanes);
-    activation_scale_->gather(patch.row, patch.rows, of_rows);
-    return Bundles(width_).spread(of_rows, patch.rows, spread_);
+    if (activation_scale_) {
+      activation_scale_->gather(patch.row, patch.rows, of_rows);
+    } else {
+      std::fill_n(of_rows, patch.rows, 1.0f);
+    }
+    return of_rows;
   }
 
   const Pairing& pairing_;
@@ -144,7 +148,6 @@ class Source {
   Buffer buffer_;
   Buffer apart_;
   Buffer of_rows_;
-  Buffer spread_;
 };
 
 }  // namespace dequant_swiglu_quant

@@ -25,7 +25,11 @@ class Parameter {
       const int64_t n = std::min(channels - from, patch.rows - done);
       std::copy_n(floats(from, n, 1), n, of_rows + done);
     }
-    return Bundles(problem_.width).spread(of_rows, patch.rows, spread_);
+    float* const spread = spread_.get<float>(patch.size());
+    Bundles(patch.columns).for_each(patch.rows, [=](int64_t i, auto count, auto of_row) {
+      store(spread + i, of_row(of_rows), count);
+    });
+    return {spread};
   }
 
  private:
