@@ -11,6 +11,7 @@
 #include <mutex>
 #include <system_error>
 #include <thread>
+#include <vector>
 
 #include "core/dims.h"
 #include "core/text.h"
@@ -26,16 +27,22 @@ constexpr std::chrono::microseconds kLinger(100);
 
 using Task = std::function<void(int64_t)>;
 
+// Each thread starts in a stretch of its own and then helps with the others. So it meets the same
+// part of a tensor in call after call, and finds it in its cache.
 struct Job {
   const Task& task;
   int64_t count;
-  std::atomic<int64_t> next = 0;
+  int threads;
+  std::vector<std::atomic_flag> taken = std::vector<std::atomic_flag>(count);
   std::atomic_flag failed{};
   std::exception_ptr failure{};
 
-  void drain() noexcept {
+  void drain(int seat) noexcept {
     try {
-      for (int64_t index = next++; index < count; index = next++) task(index);
+      const int64_t start = count * seat / threads;
+      for (int64_t i = start; i < start + count; ++i) {
+        if (!taken[i % count].test() && !taken[i % count].test_and_set()) task(i % count);
+      }
     } catch (...) {
       if (!failed.test_and_set()) failure = std::current_exception();
     }
@@ -46,13 +53,14 @@ class Crew {
  public:
   // The caller works too, and waits only for helpers that have joined in: a slow waker costs
   // nothing.
-  void run(Job& job, int helpers) {
+  void run(Job& job) {
+    const int helpers = job.threads - 1;
     const std::unique_lock hired(hired_, std::try_to_lock);
-    if (!hired) return job.drain();
+    if (!hired) return job.drain(0);
     grow_to(helpers);
     post(&job, helpers);
     for (int i = 0; i < helpers; ++i) posted_.notify_one();
-    job.drain();
+    job.drain(0);
     post(nullptr, 0);
     while (working_ != 0) std::this_thread::yield();
   }
@@ -79,10 +87,10 @@ class Crew {
       std::unique_lock lock(mutex_);
       posted_.wait(lock, [this] { return seats_ > 0; });
       Job& job = *job_;
-      --seats_;
+      const int seat = seats_--;
       ++working_;
       lock.unlock();
-      job.drain();
+      job.drain(seat);
       --working_;
     }
   }
@@ -114,8 +122,8 @@ class Pool final : public Executor {
   int num_threads() const override { return get_num_threads(); }
 
   void parallel_for(int64_t count, const Task& task) override {
-    Job job{task, count};
-    crew().run(job, static_cast<int>(std::clamp<int64_t>(count, 1, num_threads())) - 1);
+    Job job{task, count, static_cast<int>(std::clamp<int64_t>(count, 1, num_threads()))};
+    crew().run(job);
     if (job.failure) std::rethrow_exception(job.failure);
   }
 };

@@ -84,18 +84,15 @@ class Bundles {
     const int64_t width = width_;
     const int64_t rows = tile.size / width;
     visit_floats(tile.data, tile.dtype, [&](const auto* v) {
-      const void* next = tile.next != nullptr ? tile.next : v;
       if (width <= kLanes) {
         const I32 lanes = load(lane_of_slot_.data(), Full());
         return for_each_narrow(rows, [=, slot = slot_](int64_t row, int64_t i, auto count) {
-          prefetch_for_later(next, i);
           store(keys + row * slot, permute(key(load(v + i, count)), lanes), Full());
         });
       }
       for (int64_t row = 0; row < rows; ++row, v += width) {
         I32 best = key(load(v + width - kLanes, Full()));
         for (int64_t i = 0; i < width - kLanes; i += kLanes) {
-          prefetch_for_later(next, row * width + i);
           best = pick(best, key(load(v + i, Full())));
         }
         store(keys + row * kLanes, best, Full());

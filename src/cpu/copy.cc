@@ -31,6 +31,9 @@ void copy_rows(Lattice to, Lattice from, int64_t rows, int64_t bytes) {
   }
 }
 
+template <int64_t kBytes>
+using Step = std::integral_constant<int64_t, kBytes>;
+
 template <class T>
 void copy_singly(Lattice to, Lattice from, int64_t rows, int64_t columns) {
   constexpr int64_t kSize = sizeof(T);
@@ -44,10 +47,11 @@ void copy_singly(Lattice to, Lattice from, int64_t rows, int64_t columns) {
       }
     }
   };
-  // A broadcast has its steps spelled out, for the compiler to vectorise.
-  if (to.column_step == kSize && from.column_step == 0) {
-    return loop(std::integral_constant<int64_t, kSize>(), std::integral_constant<int64_t, 0>());
-  }
+  // A broadcast and every other element have their steps spelled out, for the compiler to
+  // vectorise.
+  if (to.column_step == kSize && from.column_step == 0) return loop(Step<kSize>(), Step<0>());
+  if (to.column_step == kSize && from.column_step == 2 * kSize)
+    return loop(Step<kSize>(), Step<2 * kSize>());
   loop(to.column_step, from.column_step);
 }
 

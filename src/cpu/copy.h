@@ -26,7 +26,7 @@ struct Lattice {
   int64_t column_step;
 };
 
-// Of elements of 1, 2, 4 or 8 bytes. It touches nothing between them.
+// Of elements of 1, 2, 4 or 8 bytes. It writes nothing between them.
 void copy(Lattice to, Lattice from, int64_t rows, int64_t columns, int64_t item_size);
 
 // From dense [rows, 2, width] to dense [2, rows, width].

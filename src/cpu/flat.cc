@@ -97,4 +97,11 @@ const std::byte* Reader::stage_repeated(int64_t begin, int64_t n, int64_t times)
   return first;
 }
 
+// Only x86 has streamed stores, and other threads may not see them without a fence.
+Writer::~Writer() {
+#ifdef __x86_64__
+  if (streams_) __builtin_ia32_sfence();
+#endif
+}
+
 }  // namespace foothill::cpu

@@ -111,7 +111,16 @@ inline std::optional<Reader> reader_of(const Tensor* tensor) {
 
 class Writer : public Flat {
  public:
-  using Flat::Flat;
+  explicit Writer(const Tensor& tensor)
+      : Flat(tensor),
+        streams_(dense(0, tensor.size()) && tensor.size() * item_size() >= kBeyondCache) {}
+  Writer(const Writer&) = delete;
+  Writer& operator=(const Writer&) = delete;
+  ~Writer();
+
+  // Whether the tensor would leave the cache before anyone read it. Stores that go past the cache
+  // then save fetching each line only to overwrite it.
+  bool streams() const { return streams_; }
 
   // Has fill(T*) produce n elements.
   template <class T, class Fill>
@@ -123,6 +132,9 @@ class Writer : public Flat {
   }
 
  private:
+  static constexpr int64_t kBeyondCache = 16 << 20;
+
+  bool streams_;
   Buffer buffer_;
 };
 

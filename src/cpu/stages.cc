@@ -5,23 +5,37 @@
 FOOTHILL_BEGIN_TARGET
 namespace {
 
+struct Codes {
+  std::int8_t* data;
+  bool streamed;
+};
+
 // codes = encoder(scaled(v)).
 template <class T, class Scaled, class Encoder>
-FOOTHILL_LOOP void encode_tile(const T* v, const Tile& tile, std::int8_t* codes, Scaled scaled,
+FOOTHILL_LOOP void encode_tile(const T* v, const Tile& tile, Codes codes, Scaled scaled,
                                Encoder encoder) {
   constexpr int64_t kStep = 4 * kLanes;
   const int64_t n = tile.size;
   const void* next = tile.next != nullptr ? tile.next : v;
   const auto code_of = [=](F32 x) { return encoder(scaled(x)); };
-  int64_t i = 0;
-  for (; i + kStep <= n; i += kStep) {
-    prefetch_for_later(next, n + i);
-    prefetch(codes + i);
-    map_to_bytes(v + i, codes + i, code_of);
+  // Streamed stores fill whole lines, and the others are those before and after.
+  const auto unaligned =
+      static_cast<int64_t>(-reinterpret_cast<std::uintptr_t>(codes.data) % kCacheLine);
+  const int64_t first = codes.streamed ? std::min(unaligned, n) : 0;
+  const int64_t last = n - (n - first) % (codes.streamed ? kCacheLine : kStep);
+  for (int64_t i = first; i < last; i += kStep) {
+    unrolled<ceil_div(2 * kStep, kCacheLine)>(
+        [=](int k) { prefetch(next, 2 * i + k * kCacheLine); });
+    const I32 bytes = map_to_bytes(v + i, code_of);
+    codes.streamed ? store_words(codes.data + i, bytes, Streamed())
+                   : store_words(codes.data + i, bytes, Full());
   }
-  for_each_vector(n - i, [&](int64_t j, auto count) {
-    store(codes + i + j, code_of(load(v + i + j, count)), count);
-  });
+  for (const auto& [begin, end] : {std::pair<int64_t, int64_t>(0, first), {last, n}}) {
+    for_each_vector(end - begin,
+                    [=, from = v + begin, to = codes.data + begin](int64_t i, auto count) {
+                      store(to + i, code_of(load(from + i, count)), count);
+                    });
+  }
 }
 
 // A hifloat8 code takes some forty operations, but depends only on the top bits of its value: ties
@@ -53,42 +67,79 @@ class HiFloat8Table {
 }
 
 template <class T, class Scaled>
-FOOTHILL_LOOP void encode_tile(const T* v, const Tile& tile, std::int8_t* codes, Scaled scaled,
+FOOTHILL_LOOP void encode_tile(const T* v, const Tile& tile, Codes codes, Scaled scaled,
                                HiFloat8Encoder /*encoder*/) {
   constexpr int64_t kStep = 256;
   const HiFloat8Table& table = hifloat8_table();
   const void* next = tile.next != nullptr ? tile.next : v;
   std::int16_t tops[kStep];
-  for_each_tile(0, tile.size, kStep, [&, size = tile.size](int64_t begin, int64_t n) {
+  for_each_tile(0, tile.size, kStep, [&](int64_t begin, int64_t n) {
     for_each_vector(n, [=, to = &tops[0]](int64_t i, auto count) {
-      prefetch_for_later(next, size + begin + i);
+      prefetch(next, 2 * (begin + i));
       store(to + i, as_int(scaled(load(v + begin + i, count))) >> HiFloat8Table::kDropped, count);
     });
 #pragma GCC unroll 8
-    for (int64_t i = 0; i < n; ++i) codes[begin + i] = table[tops[i]];
+    for (int64_t i = 0; i < n; ++i) codes.data[begin + i] = table[tops[i]];
   });
 }
 
+// 16-bit floats are compared as their bits, without widening. Returns the largest int16 among
+// (bits & kept) ^ flipped, as the float that it came from. n is a multiple of 4 * kLanes.
+template <int kKept, int kFlipped, class T>
+FOOTHILL_LOOP F32 extreme_of_halves(const T* v, int64_t n) {
+  constexpr auto kBoth = [](int half) { return half << 16 | half; };
+  const auto key = [=](int64_t i) { return (load_words(v + i) & kBoth(kKept)) ^ kBoth(kFlipped); };
+  I32 pairs = key(0);
+  I32 others = pairs;  // a second chain, so that neither waits for the last comparison
+  for (int64_t i = 0; i < n; i += 4 * kLanes) {
+    pairs = max_halves(pairs, key(i));
+    others = max_halves(others, key(i + 2 * kLanes));
+  }
+  pairs = max_halves(pairs, others);
+  const auto extreme =
+      static_cast<T>((max_of_lanes(max(pairs, pairs << 16)) >> 16 ^ kFlipped) & 0xFFFF);
+  return first_lane(load(&extreme, Partial{1}));
+}
+
 template <class T>
-FOOTHILL_LOOP int32_t largest_magnitude(const T* v, int64_t n, const void* next) {
+FOOTHILL_LOOP int32_t largest_magnitude(const T* v, int64_t n) {
   int64_t i = 0;
   I32 high = 0;
   if constexpr (sizeof(T) == 2) {
-    I32 pairs = 0;
-    I32 others = 0;  // a second chain, so that neither waits for the last comparison
-    for (; i + 4 * kLanes <= n; i += 4 * kLanes) {
-      prefetch_for_later(next, i);
-      pairs = larger_halves(pairs, v + i);
-      others = larger_halves(others, v + i + 2 * kLanes);
-    }
-    const I32 halves = max(max(pairs & 0xFFFF, others & 0xFFFF), max(pairs, others) >> 16);
-    const auto largest = static_cast<T>(max_of_lanes(halves));
-    high = magnitude_key(load(&largest, Partial{1}));
+    i = n - n % (4 * kLanes);
+    if (i > 0) high = magnitude_key(extreme_of_halves<0x7FFF, 0>(v, i));
   }
   for_each_vector(n - i, [&](int64_t j, auto count) {
     high = max(high, magnitude_key(load(v + i + j, count)));
   });
   return max_of_lanes(high);
+}
+
+template <class T>
+FOOTHILL_LOOP Bounds extremes(const T* v, int64_t n) {
+  int64_t i = 0;
+  I32 high = kLowestKey;
+  I32 low = kHighestKey;
+  const auto include = [&](F32 values, auto count) {
+    high = max(high, first(count, key_of(values), kLowestKey));
+    low = min(low, first(count, key_of(values), kHighestKey));
+  };
+  if constexpr (sizeof(T) == 2) {
+    i = n - n % (4 * kLanes);
+    if (i > 0) {
+      // The largest positive value and the most negative, unless all have one sign. Then the two
+      // are the same, and the smallest magnitude is the other end.
+      const F32 most = extreme_of_halves<0xFFFF, 0>(v, i);
+      const F32 most_negative = extreme_of_halves<0xFFFF, 0x8000>(v, i);
+      include(most, Full());
+      include(most_negative, Full());
+      if (any(as_int(most) == as_int(most_negative))) {
+        include(extreme_of_halves<0xFFFF, 0xFFFF>(v, i), Full());
+      }
+    }
+  }
+  for_each_vector(n - i, [&](int64_t j, auto count) { include(load(v + i + j, count), count); });
+  return {max_of_lanes(high), min_of_lanes(low)};
 }
 
 // Each pair of codes becomes one byte, the first in the low nibble.
@@ -113,17 +164,7 @@ const float* widen(const Tile& tile, Buffer& buffer) {
 
 Bounds bounds_of(const Tile& tile, bool symmetric) {
   return visit_floats(tile.data, tile.dtype, [&](const auto* v) {
-    const void* next = tile.next != nullptr ? tile.next : v;
-    if (symmetric) return Bounds{largest_magnitude(v, tile.size, next)};
-    I32 high = kLowestKey;
-    I32 low = kHighestKey;
-    for_each_vector(tile.size, [&](int64_t i, auto count) {
-      prefetch_for_later(next, i);
-      const I32 key = key_of(load(v + i, count));
-      high = max(high, first(count, key, kLowestKey));
-      low = min(low, first(count, key, kHighestKey));
-    });
-    return Bounds{max_of_lanes(high), min_of_lanes(low)};
+    return symmetric ? Bounds{largest_magnitude(v, tile.size)} : extremes(v, tile.size);
   });
 }
 
@@ -142,15 +183,20 @@ void include_columns(const Tile& tile, int64_t width, bool symmetric, Keys keys)
 template <class Encode>
 void Quantizer::emit(int64_t begin, int64_t n, const Encode& encode) {
   const int packing = encoding_.codes_per_element();
-  if (packing == 1) return y_.write<std::int8_t>(begin, n, encode);
+  if (packing == 1) {
+    constexpr int64_t kWorthAligning = 1024;
+    return y_.write<std::int8_t>(begin, n, [&](std::int8_t* codes) {
+      encode(Codes{codes, y_.streams() && n >= kWorthAligning});
+    });
+  }
   auto* pairs = unpacked_.get<std::int16_t>(n / 2);
-  encode(reinterpret_cast<std::int8_t*>(pairs));
+  encode(Codes{reinterpret_cast<std::int8_t*>(pairs), false});
   y_.write<std::int8_t>(begin / packing, n / packing,
                         [&](std::int8_t* bytes) { pack_nibbles(pairs, n / 2, bytes); });
 }
 
 void Quantizer::multiply(int64_t begin, const Tile& tile, float factor) {
-  emit(begin, tile.size, [&](std::int8_t* codes) {
+  emit(begin, tile.size, [&](Codes codes) {
     const auto encode = [&](const auto* v, auto encoder) {
       encode_tile(
           v, tile, codes, [=](F32 x) { return x * factor; }, encoder);
@@ -166,7 +212,7 @@ void Quantizer::multiply(int64_t begin, const Tile& tile, float factor) {
 
 void Quantizer::divide_fitted(int64_t begin, const Tile& tile, float scale, float offset) {
   if (!is_ordinary(scale)) return divide(begin, tile, {.value = scale}, {.value = offset});
-  emit(begin, tile.size, [&](std::int8_t* codes) {
+  emit(begin, tile.size, [&](Codes codes) {
     visit_floats(tile.data, tile.dtype, [&](const auto* v) {
       visit_encoder(encoding_, [&](auto encoder) {
         const Divisor divisor(scale);

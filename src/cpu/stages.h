@@ -21,8 +21,7 @@ struct Tile {
   const void* data;
   DType dtype;
   int64_t size;
-  // As many 16-bit values that will be wanted next. To keep memory busy all the time, measuring
-  // this tile fetches the first half of them, and encoding it the second.
+  // As many 16-bit values that will be wanted next, which are fetched while this tile is encoded.
   const void* next = nullptr;
 };
 

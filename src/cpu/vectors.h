@@ -19,6 +19,8 @@ namespace foothill {
 
 // How many lanes a load or store covers: all, known at compile time, or the few of a tail.
 struct Full {};
+// All, stored at an aligned address and past the cache. See Writer::streams.
+struct Streamed : Full {};
 struct Partial {
   int64_t n;
 };
@@ -70,12 +72,12 @@ FOOTHILL_LOOP void unrolled(const Body& body) {
   }
 }
 
-// Calls write(i, count, late(early(read(i, count)))) for each vector, with each step working two
-// vectors ahead of the next. One long chain of dependent operations clogs a core's scheduler, and
-// four short ones do not. The last vectors may be read again after they were written, to no effect.
-template <class Read, class Early, class Late, class Write>
+// Calls write(i, count, late(early(read(i, count)))) for each vector, with each step working kLead
+// vectors ahead of the next, as far as registers allow. One long chain of dependent operations
+// clogs a core's scheduler, and four short ones do not. The last vectors may be read again after
+// they were written, to no effect.
+template <int kLead, class Read, class Early, class Late, class Write>
 FOOTHILL_LOOP void pipeline(int64_t n, Read read, Early early, Late late, Write write) {
-  constexpr int kLead = 2;
   constexpr int64_t kStep = kLead * kLanes;
   const int64_t end = kLanes > 1 && n >= 8 * kStep ? n / kStep * kStep : 0;
   if (end > 0) {

@@ -20,6 +20,10 @@ FOOTHILL_LANE void store_as(D d, void* to, hn::Vec<D> v, Full /*count*/) {
   hn::StoreU(v, d, static_cast<hn::TFromD<D>*>(to));
 }
 template <class D>
+FOOTHILL_LANE void store_as(D d, void* to, hn::Vec<D> v, Streamed /*count*/) {
+  hn::Stream(v, d, static_cast<hn::TFromD<D>*>(to));
+}
+template <class D>
 FOOTHILL_LANE void store_as(D d, void* to, hn::Vec<D> v, Partial count) {
   hn::StoreN(v, d, static_cast<hn::TFromD<D>*>(to), count.n);
 }
@@ -38,6 +42,10 @@ FOOTHILL_LANE F32 load(const Float16* from, auto count) {
 FOOTHILL_LANE F32 load(const BFloat16* from, auto count) {
   return widen_bfloat16(load(reinterpret_cast<const std::uint16_t*>(from), count));
 }
+
+// The bytes of narrower elements, as they are.
+FOOTHILL_LANE I32 load_words(const void* from) { return load_as(di, from, Full()); }
+FOOTHILL_LANE void store_words(void* to, I32 v, auto count) { store_as(di, to, v.v, count); }
 
 // Words that lie `bytes` apart, at any alignment.
 FOOTHILL_LANE I32 load_spaced(const void* from, int32_t bytes) {
@@ -72,10 +80,10 @@ FOOTHILL_LANE I32 permute(I32 v, I32 source) {
   return hn::TableLookupLanes(v.v, hn::IndicesFromVec(di, source.v));
 }
 
-// to[i] = function(from[i]) on four vectors, which make one of bytes. Packing works within 128-bit
+// function(from[i]) on four vectors, which make one of bytes. Packing works within 128-bit
 // blocks, so the values travel in whatever order leaves a single permutation for the end.
 template <class T, class Function>
-FOOTHILL_LANE void map_to_bytes(const T* from, std::int8_t* to, const Function& function) {
+FOOTHILL_LANE I32 map_to_bytes(const T* from, const Function& function) {
   const hn::ScalableTag<std::int16_t> d16;
   const hn::ScalableTag<std::int8_t> d8;
   const auto pack = [&](F32 a, F32 b) {
@@ -87,7 +95,7 @@ FOOTHILL_LANE void map_to_bytes(const T* from, std::int8_t* to, const Function& 
       return pack(hn::BitCast(df, hn::InterleaveLower(d16, hn::Zero(d16), bits)),
                   hn::BitCast(df, hn::InterleaveUpper(d16, hn::Zero(d16), bits)));
     };
-    hn::StoreU(hn::OrderedDemote2To(d8, half(0), half(2 * kLanes)), d8, to);
+    return hn::BitCast(di, hn::OrderedDemote2To(d8, half(0), half(2 * kLanes)));
   } else {
     const auto half = [&](int64_t i) {
       return pack(load(from + i, Full()), load(from + i + kLanes, Full()));
@@ -97,16 +105,14 @@ FOOTHILL_LANE void map_to_bytes(const T* from, std::int8_t* to, const Function& 
     constexpr int kBlocks = kLanes / 4;
     const I32 word = hn::Iota(di, 0);
     const I32 source = ((word & (kBlocks - 1)) << 2) | (word >> std::countr_zero(0u + kBlocks));
-    store_as(di, to, permute(words, source).v, Full());
+    return permute(words, source);
   }
 }
 
-// The larger magnitudes among 16-bit floats, which order as their bits do and need no widening.
-// `largest` and the result hold two to a lane.
-FOOTHILL_LANE I32 larger_halves(I32 largest, const void* pairs) {
-  const hn::ScalableTag<std::uint16_t> d16;
-  const I32 magnitudes = I32(load_as(di, pairs, Full())) & 0x7FFF7FFF;
-  return hn::BitCast(di, hn::Max(hn::BitCast(d16, largest.v), hn::BitCast(d16, magnitudes.v)));
+// Of int16, two to a lane.
+FOOTHILL_LANE I32 max_halves(I32 a, I32 b) {
+  const hn::ScalableTag<std::int16_t> d16;
+  return hn::BitCast(di, hn::Max(hn::BitCast(d16, a.v), hn::BitCast(d16, b.v)));
 }
 
 // The even elements of two full vectors, and the odd ones.

@@ -32,14 +32,18 @@ void store(T* to, I32 v, auto /*count*/) {
   *to = static_cast<T>(clamp(v, std::numeric_limits<T>::min(), std::numeric_limits<T>::max()));
 }
 
+inline I32 load_words(const void* from) { return load_spaced(from, 0); }
+inline void store_words(void* to, I32 v, auto /*count*/) { std::memcpy(to, &v, sizeof v); }
+
 template <class T, class Function>
-void map_to_bytes(const T* from, std::int8_t* to, const Function& function) {
-  for (int i = 0; i < 4; ++i) store(to + i, function(load(from + i, Full())), Full());
+I32 map_to_bytes(const T* from, const Function& function) {
+  std::int8_t bytes[4];
+  for (int i = 0; i < 4; ++i) store(bytes + i, function(load(from + i, Full())), Full());
+  return load_words(bytes);
 }
 
-inline I32 larger_halves(I32 largest, const void* pairs) {
-  const I32 pair = load_spaced(pairs, 0);
-  return max(largest & 0x7FFF, pair & 0x7FFF) | max(largest & 0x7FFF0000, pair & 0x7FFF0000);
+inline I32 max_halves(I32 a, I32 b) {
+  return max(a >> 16, b >> 16) << 16 | (max(a << 16, b << 16) >> 16 & 0xFFFF);
 }
 
 template <class T>

@@ -63,6 +63,11 @@ void add_dynamic_quant(std::vector<Sample>& all) {
        {1, 2, 3, 4, 7, 8, 12, 16, 17, 384, 385}) {  // around a vector, a bundle
     add("short", tame(kFloat16, {2100 / width + 3, width}), {.is_symmetrical = width % 2 == 0});
   }
+  for (const int sign : {0, 0x8000}) {
+    const Tensor x = tame(kFloat16, {3, 900});
+    for (auto& bits : std::span(x.data<std::uint16_t>(), x.size())) bits = (bits & 0x7FFF) | sign;
+    add("of one sign", x, {.is_symmetrical = false});
+  }
   add("experts", tame(kFloat16, {7, 72}),
       {.smooth_scales = tame(kFloat16, {3, 72}),
        .group_index = tensor_of<std::int32_t>(kInt32, {3}, {2, 2, 7}),

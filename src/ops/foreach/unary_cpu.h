@@ -15,7 +15,7 @@ void map_tensor(const Tensor& input, const Tensor& output, int64_t first, int64_
   cpu::for_each_tile(first, last, cpu::kTile, [&](int64_t begin, int64_t n) {
     const T* x = in.read<T>(begin, n);
     out.write<T>(begin, n, [&](T* y) {
-      pipeline(
+      pipeline<1>(
           n, [=](int64_t i, auto count) { return Function::reduce(load(x + i, count)); },
           [](auto reduced) { return Function::approximate(reduced); },
           [](auto approximated) { return Function::reconstruct(approximated); },

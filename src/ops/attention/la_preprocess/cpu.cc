@@ -16,7 +16,13 @@ template <class T>
 class Transposer {
  public:
   Transposer(const Plan::Part& part, const Tensor& input, const Tensor& output)
-      : t_(part.transpose), block_(part.block), in_(input), out_(output) {
+      : t_(part.transpose),
+        block_(part.block),
+        in_(input),
+        out_(output),
+        streams_(out_.streams() &&
+                 (reinterpret_cast<std::intptr_t>(output.data()) | 2 * t_.depth) % kCacheLine ==
+                     0) {
     if (t_.depth < kShortestHead) by_heads_.emplace(transposed(input, -3, -2));
   }
 
@@ -48,7 +54,7 @@ class Transposer {
     for_each_vector(n, [=](int64_t i, auto count) { store(y + i, load(x + i, count), count); });
   }
 
-  // Meanwhile the same head of the next block is fetched, on both sides.
+  // Meanwhile the same head of the next block is fetched, on both sides unless y is streamed.
   FOOTHILL_LOOP void move_head(int64_t from, int64_t to) {
     cpu::for_each_tile(0, t_.depth, cpu::kTile, [&](int64_t d, int64_t n) {
       const T* x = in_.read<T>(from + d, n);
@@ -56,9 +62,10 @@ class Transposer {
       out_.write<Out>(to + d, n, [&](Out* y) {
         for (int64_t line = 0; line < 2 * n; line += kCacheLine) {
           prefetch_for_later(next, line);
-          prefetch_for_later(y, 2 * block_ * t_.depth + line);
+          if (!streams_) prefetch_for_later(y, 2 * block_ * t_.depth + line);
         }
-        convert(x, n, y);
+        if (!streams_) return convert(x, n, y);
+        for (int64_t i = 0; i < n; i += kLanes) store(y + i, load(x + i, Full()), Streamed());
       });
     });
   }
@@ -75,6 +82,7 @@ class Transposer {
   cpu::Reader in_;
   std::optional<cpu::Flat> by_heads_;
   cpu::Writer out_;
+  bool streams_;  // which needs heads of whole lines
   cpu::Buffer buffer_;
 };
 
@@ -90,11 +98,18 @@ void transpose(const Plan::Part& part, const Tensor& input, const Tensor& output
 void run_la_preprocess(const Plan& plan, const Call& call) {
   const auto kernel =
       call.dtype(kQuery) == DType::kBFloat16 ? transpose<BFloat16> : transpose<std::int16_t>;
-  for (const int i : {kQuery, kKey, kValue}) {
-    parallel_for(*call.executor, plan.parts[i].split, [&](int64_t first, int64_t last) {
-      kernel(plan.parts[i], call.input(i), call.output(i), first, last);
-    });
-  }
+  parallel_for(*call.executor, plan.split, [&](int64_t first, int64_t last) {
+    // `first` and `last` count from the start of the current part.
+    for (const int i : {kQuery, kKey, kValue}) {
+      const Plan::Part& part = plan.parts[i];
+      if (first < part.blocks && last > 0 && part.blocks > 0) {
+        kernel(part, call.input(i), call.output(i), std::max<int64_t>(first, 0),
+               std::min(last, part.blocks));
+      }
+      first -= part.blocks;
+      last -= part.blocks;
+    }
+  });
 }
 
 FOOTHILL_END_TARGET

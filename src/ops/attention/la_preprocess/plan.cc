@@ -8,11 +8,9 @@ constexpr int64_t kPiece = 2048;
 
 Plan::Part plan_part(const Call& call, int input) {
   const Transpose t = transpose_of(call, input);
-  if (call.output(input).size() == 0) return {t, 1, {}};
+  if (call.output(input).size() == 0) return {t, 1, 0};
   const int64_t block = std::min(t.padded, ceil_div(kPiece, t.depth));
-  return {t, block,
-          Split(t.batch * ceil_div(t.padded, block), block * t.heads * t.depth,
-                call.executor->num_threads())};
+  return {t, block, t.batch * ceil_div(t.padded, block)};
 }
 
 }  // namespace
@@ -23,7 +21,15 @@ Transpose transpose_of(const Call& call, int input) {
 }
 
 Plan make_plan(const Call& call) {
-  return {{plan_part(call, kQuery), plan_part(call, kKey), plan_part(call, kValue)}};
+  Plan plan{{plan_part(call, kQuery), plan_part(call, kKey), plan_part(call, kValue)}, {}};
+  int64_t blocks = 0;
+  int64_t elements = 0;
+  for (const int input : {kQuery, kKey, kValue}) {
+    blocks += plan.parts[input].blocks;
+    elements += call.output(input).size();
+  }
+  if (blocks > 0) plan.split = Split(blocks, elements / blocks, call.executor->num_threads());
+  return plan;
 }
 
 Notes explain_plan(const Call& call) {
@@ -32,8 +38,9 @@ Notes explain_plan(const Call& call) {
   for (const int input : {kQuery, kKey, kValue}) {
     const Plan::Part& part = plan.parts[input];
     notes.emplace_back(call.name(input),
-                       concat(describe(part.split, "block"), ", ", part.block, " tokens each"));
+                       concat(counted(part.blocks, "block"), ", ", part.block, " tokens each"));
   }
+  notes.emplace_back("work", describe(plan.split, "block"));
   return notes;
 }
 

@@ -25,11 +25,12 @@ Transpose transpose_of(const Call& call, int input);
 struct Plan {
   struct Part {
     Transpose transpose;
-    int64_t block;  // tokens that are moved together, head by head
-    Split split;    // of the blocks of every batch
+    int64_t block;   // tokens that are moved together, head by head
+    int64_t blocks;  // of every batch
   };
 
   std::array<Part, 3> parts;
+  Split split;  // of the blocks of all three
 };
 
 Plan make_plan(const Call& call);

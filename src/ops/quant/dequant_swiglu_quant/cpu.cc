@@ -11,7 +11,7 @@ template <Activation::Kind kKind, class Operand>
 FOOTHILL_LOOP int32_t activate_as(Operand gate, Operand partner, Activation activation,
                                   Columns smooth, int64_t n, float* t) {
   I32 high = 0;
-  pipeline(
+  pipeline<2>(
       n, [&](int64_t i, auto count) { return gate.at(i, count); },
       [&](F32 a) { return swish<kKind>(a, activation); },
       [](Swish fraction) { return fraction.value(); },
@@ -128,7 +128,8 @@ class Rows {
     const auto apply = [&](auto gate, auto partner) {
       return activate(gate, partner, problem_.activation, smooth, patch.size(), t_);
     };
-    if (pairing.interleaved || (patch.rows > 1 && pairing.block == 0)) {
+    const bool whole_rows = pairing.block == 0 && patch.columns == width_;
+    if (pairing.interleaved || (whole_rows && (patch.rows > 1 || gate_.scattered()))) {
       const auto [gate, partner] =
           gate_.decode_apart({patch.row, patch.rows, 2 * patch.column, 2 * patch.columns}, group);
       return apply(gate, partner);

@@ -49,6 +49,7 @@ class Source {
         bias_(reader_of(call.input_if_any(kBias))) {}
 
   DType dtype() const { return x_.dtype(); }
+  bool scattered() const { return !x_.dense(0, 2); }
   bool biased() const { return dtype() == DType::kInt32 && bias_; }
 
   template <class T>

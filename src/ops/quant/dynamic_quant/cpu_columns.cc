@@ -53,14 +53,12 @@ class Strip {
       auto* t = rescaled_.get<float>(tile.size);
       visit_floats(tile.data, tile.dtype, [&](const auto* v) {
         fits.with_rescaling([&](auto rescaling) {
-          for_each_in_laps(tile.size, lap_,
-                           [=, next = tile.next](int64_t i, int64_t column, auto count) {
-                             prefetch_for_later(next, i);
-                             const auto of_column = [=](const float* values) {
-                               return load(values + column, Full());
-                             };
-                             store(t + i, rescaling(load(v + i, count), of_column), count);
-                           });
+          for_each_in_laps(tile.size, lap_, [=](int64_t i, int64_t column, auto count) {
+            const auto of_column = [=](const float* values) {
+              return load(values + column, Full());
+            };
+            store(t + i, rescaling(load(v + i, count), of_column), count);
+          });
         });
       });
       y_.multiply(begin, {t, DType::kFloat32, tile.size, tile.next}, 1.0f);

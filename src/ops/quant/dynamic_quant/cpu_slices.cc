@@ -6,11 +6,9 @@ namespace {
 
 // v = product(x, factors). Returns the key of the largest magnitude.
 template <class T, class Product>
-FOOTHILL_LOOP int32_t multiply(const T* x, const T* factors, const void* next, int64_t n, float* v,
-                               Product product) {
+FOOTHILL_LOOP int32_t multiply(const T* x, const T* factors, int64_t n, float* v, Product product) {
   I32 high = 0;
   for_each_vector(n, [&](int64_t i, auto count) {
-    prefetch_for_later(next, i);
     prefetch(factors + i);
     const F32 value = product(load(x + i, count), load(factors + i, count));
     high = max(high, magnitude_key(value));
@@ -21,10 +19,10 @@ FOOTHILL_LOOP int32_t multiply(const T* x, const T* factors, const void* next, i
 
 // Overflow is rare, and is looked for afterwards.
 template <class T>
-int32_t smooth(const T* x, const T* factors, const void* next, int64_t n, float* v) {
-  const int32_t high = multiply(x, factors, next, n, v, [](F32 a, F32 b) { return a * b; });
+int32_t smooth(const T* x, const T* factors, int64_t n, float* v) {
+  const int32_t high = multiply(x, factors, n, v, [](F32 a, F32 b) { return a * b; });
   if (std::bit_cast<float>(high) < kInfinity) return high;
-  return multiply(x, factors, next, n, v, [](F32 a, F32 b) { return smoothed(a, b); });
+  return multiply(x, factors, n, v, [](F32 a, F32 b) { return smoothed(a, b); });
 }
 
 }  // namespace
@@ -49,7 +47,7 @@ Tile Values::smooth_columns(const Tile& x, const Patch& patch) {
       const T* factors =
           smooth_->read<T>(expert * problem_.width + patch.column, patch.columns, rows);
       const int64_t i = done * patch.columns;
-      high_ = std::max(high_, smooth(values + i, factors, x.next, rows * patch.columns, v + i));
+      high_ = std::max(high_, smooth(values + i, factors, rows * patch.columns, v + i));
       done += rows;
     }
   });
