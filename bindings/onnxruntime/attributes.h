@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/call.h"
-#include "nodes.h"
+#include "types.h"
 
 namespace foothill::onnx {
 

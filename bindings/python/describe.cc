@@ -7,6 +7,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "arguments.h"
+#include "ops/onnx_nodes.h"
 
 namespace foothill::python {
 namespace {
@@ -18,7 +19,7 @@ nb::tuple tuple_of(const Range& range, const Function& function) {
   return nb::tuple(items);
 }
 
-nb::object to_python(const AttrDef& def) {
+nb::object to_python(const AttrDef& def, const Attr& attr) {
   return std::visit(
       [&]<class T>(T value) {
         if constexpr (std::is_same_v<T, Choice>) {
@@ -29,7 +30,7 @@ nb::object to_python(const AttrDef& def) {
           return nb::cast(value);
         }
       },
-      def.default_value);
+      attr);
 }
 
 nb::tuple to_python(const std::vector<DTypeRow>& rows) {
@@ -97,6 +98,18 @@ nb::object to_python(const Shape& shape) {
                   [](int64_t dim) { return dim == kUnknown ? nb::none() : nb::cast(dim); });
 }
 
+nb::tuple describe_onnx_nodes() {
+  return tuple_of(onnx::nodes(), [](const onnx::Node& node) {
+    nb::dict presets;
+    for (const auto& [name, value] : node.presets) {
+      const AttrDef& def = *std::ranges::find(node.op->attrs, name, &AttrDef::name);
+      presets[nb::cast(name)] = to_python(def, value);
+    }
+    return nb::make_tuple(node.domain, node.name, node.op->name, node.inputs, node.outputs,
+                          presets);
+  });
+}
+
 nb::dict describe(const OpDef& op) {
   const auto operand = [](const auto& def) {
     constexpr std::array kArities = {"required", "optional", "list"};
@@ -115,8 +128,8 @@ nb::dict describe(const OpDef& op) {
   info["inputs"] = tuple_of(op.inputs, operand);
   info["outputs"] = tuple_of(op.outputs, operand);
   info["attributes"] = tuple_of(op.attrs, [](const AttrDef& def) {
-    return nb::make_tuple(def.name, to_python(def), nb::tuple(nb::cast(def.choices)),
-                          def.since_version, def.required,
+    return nb::make_tuple(def.name, to_python(def, def.default_value),
+                          nb::tuple(nb::cast(def.choices)), def.since_version, def.required,
                           std::holds_alternative<DType>(def.default_value));
   });
   info["rows"] = to_python(op.rows);

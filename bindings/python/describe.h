@@ -7,6 +7,7 @@
 namespace foothill::python {
 
 nb::dict describe(const OpDef& op);
+nb::tuple describe_onnx_nodes();
 
 // Takes arguments as a call does, and in place of arrays anything with a `dtype` and a `shape`.
 nb::dict explain(const OpDef& op, const nb::tuple& values, nb::handle soc, nb::handle device,

@@ -80,6 +80,7 @@ void define(nb::module_& m) {
     operators[nb::cast(op->name)] = nb::cast(op, nb::rv_policy::reference);
   }
   m.attr("operators") = operators;
+  m.def("onnx_nodes", describe_onnx_nodes);
   std::vector<std::string> chips;
   for (const Soc soc : kKnownSocs.members()) chips.push_back(text(soc));
   m.attr("chips") = nb::tuple(nb::cast(chips));

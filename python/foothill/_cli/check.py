@@ -6,7 +6,7 @@ from typing import Any
 
 from foothill._cli.run import file_subcommands, read_call
 from foothill._cli.table import print_json, print_table
-from foothill._dumps import files
+from foothill._drafts import drafts
 from foothill._dumps.call import Reader
 from foothill._dumps.compare import Difference, Tolerance
 from foothill._dumps.verdict import Verdict, judge
@@ -65,7 +65,7 @@ def run(options: argparse.Namespace) -> int:
     if options.plot:
         from foothill._dumps.plot import draw
 
-        with files.drafts([options.plot], reader.paths) as (draft,):
+        with drafts([options.plot], reader.paths) as (draft,):
             draw(verdict.differences, draft)
     notes = reader.notes + [
         f"{each.name} is all zeros, as if it had not been written"

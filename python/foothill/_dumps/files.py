@@ -4,7 +4,6 @@ import contextlib
 import io
 import math
 import re
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Collection, Iterator, Mapping
@@ -18,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foothill import _native
+from foothill._drafts import drafts
 
 Array = NDArray[Any]
 
@@ -199,26 +199,6 @@ def _save(path: Path, arrays: dict[str, Array]) -> None:
             np.save(file, next(iter(words.values())))
         else:
             file.write(next(iter(words.values())).tobytes())
-
-
-@contextlib.contextmanager
-def drafts(paths: list[Path], inputs: list[Path]) -> Iterator[list[Path]]:
-    """Files to write in place of `paths`, which they become only once all are written."""
-    targets = [path.resolve() for path in paths]
-    for path, target in zip(paths, targets, strict=True):
-        if not target.parent.is_dir() or (target.exists() and not target.is_file()):
-            raise ValueError(f"{str(path)!r} must be an ordinary file in a folder that exists")
-        if target.exists() and any(map(target.samefile, inputs)):
-            raise ValueError(f"{str(path)!r} is an input, and would be overwritten")
-    with contextlib.ExitStack() as stack:
-        folders = [
-            stack.enter_context(tempfile.TemporaryDirectory(prefix=".foothill-", dir=target.parent))
-            for target in targets
-        ]
-        written = [Path(folder, path.name) for folder, path in zip(folders, paths, strict=True)]
-        yield written
-        for draft, target in zip(written, targets, strict=True):
-            draft.replace(target)
 
 
 def write(outputs: list[tuple[Place, str, Array]], inputs: list[Path]) -> None:

@@ -6,14 +6,14 @@ import torch
 
 from foothill import _native
 from foothill._registry import Definition
-from foothill.onnx._nodes import DOMAIN, OWN_OPERATORS
+from foothill.onnx._nodes import DOMAIN, kinds
 
 
 def symbolic(
     definition: Definition, values: tuple[Any, ...], like: list[torch.Tensor]
 ) -> list[torch.Tensor]:
     """The results of a node that stands for this call, which are to be as those in `like`."""
-    if definition.name not in OWN_OPERATORS and not definition.onnx_opsets:
+    if all(kind.definition is not definition for kind in kinds().values()):
         raise ValueError(f"{definition.name}: it has no ONNX node")
     count = len(definition.inputs)
     inputs = list(values[0] if definition.inputs[0].arity == "list" else values[:count])

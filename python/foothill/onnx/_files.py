@@ -1,7 +1,6 @@
 """Models on disk."""
 
 import os
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,8 @@ import numpy.typing as npt
 import onnx
 from google.protobuf.message import DecodeError
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, external_data_helper
+
+from foothill._drafts import drafts
 
 Source = str | bytes | os.PathLike[str]
 
@@ -131,14 +132,9 @@ def is_large(model: ModelProto) -> bool:
 def save(model: ModelProto, destination: str | os.PathLike[str], *, check: bool) -> None:
     """Writes all of a model or none of it. The tensors of a large one go to DESTINATION.data."""
     path = Path(destination).resolve()
-    is_special = path.exists() and not path.is_file()
-    if is_special or not path.parent.is_dir() or os.fspath(destination).endswith(os.sep):
-        raise ValueError(
-            "the destination must be an ordinary file in a folder that exists, "
-            f"got {os.fspath(destination)!r}"
-        )
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".foothill-") as folder:
-        draft = Path(folder, path.name)
+    if os.fspath(destination).endswith(os.sep):
+        raise ValueError(f"{os.fspath(destination)!r} must be an ordinary file, not a folder")
+    with drafts([path]) as (draft,):
         if is_large(model):
             for tensor in _tensors(model):
                 if len(tensor.raw_data) >= 1024:
@@ -149,7 +145,6 @@ def save(model: ModelProto, destination: str | os.PathLike[str], *, check: bool)
         if _data_of(draft).exists():
             path.unlink(missing_ok=True)  # so that no old model ever points into the new data
             _data_of(draft).replace(_data_of(path))
-        draft.replace(path)
 
 
 def _check(model: ModelProto, saved: Path) -> None:

@@ -16,39 +16,26 @@ from foothill.onnx._files import ONNX_FAULTS, ModelFile, first_line, graphs
 
 DOMAIN = "foothill"
 DEFAULT_DOMAINS = "", "ai.onnx"
-OWN_OPERATORS = (
-    "dequant_swiglu_quant",
-    "dynamic_quant",
-    "la_preprocess",
-    "foreach_expm1",
-    "quant_matmul",
-    "im2col",
-)
-
 _RECURRENT = "BasicLSTMInplaceFillWindowCache", "BasicGRUInplaceFillWindowCache"
 
 
 @dataclasses.dataclass(frozen=True)
 class Kind:
-    """What a node's name stands for. The library has the same table."""
+    """What a node's name stands for."""
 
     definition: Definition
-    presets: dict[str, Any] = dataclasses.field(default_factory=dict)
-    most_operands: int | None = None
+    most_inputs: int
+    most_outputs: int
+    presets: dict[str, Any]  # attributes that the node does not have
 
 
 @functools.cache
-def _kinds() -> dict[tuple[str, str], Kind]:
-    kinds = {}
-    for op in _registry.definitions().values():
-        if op.onnx_opsets or op.name in OWN_OPERATORS:
-            kinds["" if op.onnx_opsets else DOMAIN, op.cann_name] = Kind(op)
-            if any(attribute.is_dtype for attribute in op.attributes):
-                kinds[DOMAIN, f"{op.cann_name}Typed"] = Kind(op)
-    for name, symmetric in {"NPUDynamicQuant": True, "NPUDynamicQuantV2": False}.items():
-        presets = {"is_symmetrical": symmetric, "quant_mode": "pertoken", "dst_type_max": 0.0}
-        kinds["npu", name] = Kind(_registry.find("dynamic_quant"), presets, 2 if symmetric else 3)
-    return kinds
+def kinds() -> dict[tuple[str, str], Kind]:
+    """By domain and name."""
+    return {
+        (domain, name): Kind(_registry.find(op), inputs, outputs, presets)
+        for domain, name, op, inputs, outputs, presets in _native.onnx_nodes()
+    }
 
 
 def is_foreign(node: NodeProto) -> bool:
@@ -109,19 +96,15 @@ class Foreign:
     def __init__(self, node: NodeProto) -> None:
         if node.op_type in _RECURRENT:
             raise ValueError("a quantized LSTM or GRU is not supported")
-        kind = _kinds().get(("" if node.domain in DEFAULT_DOMAINS else node.domain, node.op_type))
+        kind = kinds().get(("" if node.domain in DEFAULT_DOMAINS else node.domain, node.op_type))
         if kind is None:
             raise ValueError("Foothill does not know this node")
         self.node, self.definition = node, kind.definition
         self.attributes = self._read_attributes(kind)
         self.is_list = self.definition.inputs[0].arity == "list"
         if not self.is_list:
-            self._count(
-                "inputs", len(node.input), len(self.definition.inputs[: kind.most_operands])
-            )
-            self._count(
-                "outputs", len(node.output), len(self.definition.outputs[: kind.most_operands])
-            )
+            self._count("inputs", len(node.input), kind.most_inputs)
+            self._count("outputs", len(node.output), kind.most_outputs)
         names = [operand.name for operand in self.definition.inputs]
         self.inputs = {name: x for name, x in zip(names, node.input, strict=False) if x}
 

@@ -1,7 +1,6 @@
-// The nodes that the library registers, each a view of an operator of the registry.
+// The nodes that ONNX lacks, each a view of an operator of the registry. The custom-op library
+// registers them, and the loader reads models by them.
 #pragma once
-
-#include <onnxruntime_cxx_api.h>
 
 #include <string>
 #include <vector>
@@ -24,11 +23,5 @@ struct Node {
 };
 
 std::vector<Node> nodes();
-
-std::optional<DType> dtype_of(ONNXTensorElementDataType type);
-ONNXTensorElementDataType element_type_of(DType dtype);
-
-// The one type that an output has with default attributes, if there is only one.
-std::optional<DType> default_dtype(const OpDef& op, std::size_t output);
 
 }  // namespace foothill::onnx

@@ -1,0 +1,16 @@
+// The types of a node's tensors, as ONNX Runtime names them.
+#pragma once
+
+#include <onnxruntime_cxx_api.h>
+
+#include "ops/onnx_nodes.h"
+
+namespace foothill::onnx {
+
+std::optional<DType> dtype_of(ONNXTensorElementDataType type);
+ONNXTensorElementDataType element_type_of(DType dtype);
+
+// The one type that an output has with default attributes, if there is only one.
+std::optional<DType> default_dtype(const OpDef& op, std::size_t output);
+
+}  // namespace foothill::onnx
