@@ -15,6 +15,8 @@ CPU_TESTS := -G Ninja -DFOOTHILL_TESTS=ON -DFOOTHILL_WERROR=ON -DFOOTHILL_CUDA=O
 # Clang, without optimisations that would triple the time it takes.
 SANITIZED := $(CPU_TESTS) $(DEPS) -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_CXX_FLAGS_RELEASE="-O1 -gline-tables-only"
 ADDRESS := -fsanitize=address,undefined -fno-sanitize-recover=all
+# Tracing every comparison in the kernels would leave time for few calls.
+COVERAGE := -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp
 FUZZ_SECONDS ?= 1800
 
 .PHONY: demo test test-cpp test-python test-oldest-torch test-sanitizers test-aarch64 fuzz accuracy
@@ -55,7 +57,7 @@ test-aarch64: test-cpp offline-deps
 	tests/cpp/check_aarch64.sh build/cpp build/aarch64
 
 fuzz: $(VENV)/build.stamp
-	$(BIN)/cmake -S . -B build/fuzz $(SANITIZED) -DCMAKE_CXX_FLAGS="$(ADDRESS) -fsanitize=fuzzer-no-link"
+	$(BIN)/cmake -S . -B build/fuzz $(SANITIZED) -DCMAKE_CXX_FLAGS="$(ADDRESS) $(COVERAGE)"
 	$(BIN)/cmake --build build/fuzz --target foothill_fuzzer
 	mkdir -p build/fuzz/corpus
 	cd build/fuzz && tests/cpp/foothill_fuzzer corpus -max_len=512 -len_control=0 -timeout=30 -max_total_time=$(FUZZ_SECONDS)
