@@ -46,8 +46,8 @@ test-sanitizers: $(VENV)/build.stamp
 	$(BIN)/cmake --build build/address --target foothill_tests
 	build/address/tests/cpp/foothill_tests --gtest_brief=1
 	$(BIN)/cmake -S . -B build/thread $(SANITIZED) -DCMAKE_CXX_FLAGS=-fsanitize=thread
-	$(BIN)/cmake --build build/thread --target foothill_tests
-	build/thread/tests/cpp/foothill_tests --gtest_brief=1 --gtest_filter='Pool.*:SameBits.*Threads'
+	$(BIN)/cmake --build build/thread --target foothill_pool_tests
+	build/thread/tests/cpp/foothill_pool_tests --gtest_brief=1
 
 # The kernels' tests under qemu-user, whose digest must be this machine's.
 test-aarch64: test-cpp offline-deps

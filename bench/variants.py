@@ -1,4 +1,4 @@
-"""Every mode, format and family of shapes of the core five, each at about n elements of input.
+"""The modes, the formats and some families of shapes of the core five, each at about n elements of input.
 
 An operator's first variant is its headline case.
 """
@@ -67,6 +67,8 @@ def dequant_swiglu_quant(n: int) -> Iterator[Variant]:
     for mode in 1, 2, 3:
         yield variant(f"swiglu_mode {mode}", swiglu_mode=mode)
     yield variant("halving the rows", normal(*x.shape, dtype=torch.bfloat16), activate_dim=0)
+    short = normal(n // 8, 8, dtype=torch.bfloat16)
+    yield variant("neighbouring rows of 8", short, activate_dim=0, swiglu_mode=1)
     for name in "float8_e4m3fn", "float8_e5m2", "float4_e2m1", "float4_e1m2":
         yield variant(f"to {name}", dst_type=name)
     yield variant("to float4_e2m1, floor", dst_type="float4_e2m1", round_mode="floor")
@@ -96,6 +98,10 @@ def dynamic_quant(n: int) -> Iterator[Variant]:
         yield variant(f"{mode}, asymmetric", quant_mode=mode, is_symmetrical=False)
         yield variant(f"{mode}, rows of 8", make(n // 8, 8), quant_mode=mode)
         yield variant(f"{mode}, 8 by 64", make(n // 512, 8, 64), quant_mode=mode)
+    yield variant("perchannel, smoothed", quant_mode="perchannel", smooth_scales=make(len(x)))
+    yield variant("perchannel, one row", make(1, n), quant_mode="perchannel")
+    yield variant("perchannel, 2 by 4", make(n // 8, 2, 4), quant_mode="perchannel")
+    yield variant("perchannel, transposed", make(7168, len(x)).T, quant_mode="perchannel")
     for label, other in matrices(make, n, 7168):
         yield variant(label, other)
 
@@ -113,6 +119,7 @@ def la_preprocess(n: int) -> Iterator[Variant]:
     yield variant("from torch.float16", partial(make, 24, 128, dtype=torch.float16))
     for heads, depth in (1, 128), (128, 128), (24, 64), (24, 37), (24, 8), (24, 1), (2, 4096):
         yield variant(f"{heads} heads of {depth}", partial(make, heads, depth))
+    yield variant("one token, 8 heads of 8", partial(make, 8, 8, n // 192), align_len=1)
     yield variant("one token a batch", partial(make, 24, 128, n // 9216), align_len=1)
     yield variant(
         "slices of a fused projection", lambda: make(24, 128).repeat(1, 1, 3, 1)[:, :, :24]

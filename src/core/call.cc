@@ -32,21 +32,31 @@ void require_like(const Call& call, std::string_view output, const Tensor& out,
 
 void require_disjoint(const Call& call) {
   std::vector<Access> accesses;
+  const auto add = [&](const auto& def, const Operand& operand, std::size_t member, bool writes) {
+    accesses.push_back({&operand[member], def.name, writes});
+    if (def.arity == Arity::kList) accesses.back().member = member;
+  };
   std::array<const Operand*, kMaxInputs> replaced_by{};
   for (std::size_t i = 0; i < call.op.outputs.size(); ++i) {
     const OutputDef& def = call.op.outputs[i];
-    for (const Tensor& out : call.outputs[i]) accesses.push_back({&out, def.name, true});
+    for (std::size_t member = 0; member < call.outputs[i].size(); ++member) {
+      add(def, call.outputs[i], member, /*writes=*/true);
+    }
     if (def.in_place_of) replaced_by[*def.in_place_of] = &call.outputs[i];
   }
   for (std::size_t i = 0; i < call.op.inputs.size(); ++i) {
     for (std::size_t member = 0; member < call.inputs[i].size(); ++member) {
       const Tensor& input = call.inputs[i][member];
       if (replaced_by[i] != nullptr && same_view(input, (*replaced_by[i])[member])) continue;
-      accesses.push_back({&input, call.op.inputs[i].name, false});
+      add(call.op.inputs[i], call.inputs[i], member, /*writes=*/false);
     }
   }
   if (const auto clash = find_clash(accesses)) {
-    call.refuse("out", "must not share memory, but ", clash->first, " may overlap ", clash->second);
+    const auto label = [](const Access* access) {
+      return access->member ? concat(access->name, "[", *access->member, "]") : text(access->name);
+    };
+    call.refuse("out", "must not share memory, but ", label(clash->first), " may overlap ",
+                label(clash->second));
   }
 }
 

@@ -70,8 +70,7 @@ Clash sweep(std::span<Entry> entries) {
       for (const Entry& earlier : open[written]) {
         if (earlier.access == access || !may_share(*earlier.access->tensor, *access->tensor))
           continue;
-        return written ? std::pair(earlier.access->name, access->name)
-                       : std::pair(access->name, earlier.access->name);
+        return written ? std::pair(earlier.access, access) : std::pair(access, earlier.access);
       }
     }
     open[access->writes].push_back({extent, access});
@@ -79,18 +78,29 @@ Clash sweep(std::span<Entry> entries) {
   return std::nullopt;
 }
 
+// Of the steps of a typical member, the one modulo which the members are spread most thinly, or 0.
+int64_t best_period(std::span<const Entry> cluster) {
+  const Axes axes(*cluster[cluster.size() / 2].access->tensor);
+  int64_t best = 0;
+  auto fewest_layers = static_cast<double>(cluster.size());
+  for (int axis = 0; axis < axes.rank; ++axis) {
+    const int64_t period = std::abs(axes.steps[axis]);
+    if (period == 0) continue;
+    double layers = 0;
+    for (const Entry& entry : cluster) {
+      const auto [begin, end] = extent_of(*entry.access->tensor, period);
+      layers += std::min(static_cast<double>(end - begin) / static_cast<double>(period), 1.0);
+    }
+    if (layers >= fewest_layers) continue;
+    fewest_layers = layers;
+    best = period;
+  }
+  return best;
+}
+
 // All the columns of a matrix have extents that meet. Modulo the stride of its rows they do not.
 Clash find_in_cluster(std::span<Entry> cluster) {
-  const auto writer =
-      std::ranges::find_if(cluster, [](const Entry& e) { return e.access->writes; });
-  if (writer == cluster.end()) return std::nullopt;
-  const Tensor& model = *writer->access->tensor;
-  const Axes axes(model);
-  int64_t period = 0;  // its shortest step that leaves a gap
-  for (int axis = 0; axis < axes.rank; ++axis) {
-    const int64_t step = std::abs(axes.steps[axis]);
-    if (step > model.item_size() && (period == 0 || step < period)) period = step;
-  }
+  const int64_t period = best_period(cluster);
   if (period == 0) return sweep(cluster);
   std::vector<Entry> folded;
   for (const Entry& entry : cluster) {

@@ -18,10 +18,11 @@ struct Access {
   const Tensor* tensor;
   std::string_view name;
   bool writes;
+  std::optional<std::size_t> member{};  // of a list
 };
 
-// The names of a tensor that is written and of another that it overlaps.
-using Clash = std::optional<std::pair<std::string_view, std::string_view>>;
+// A tensor that is written, and another that it overlaps.
+using Clash = std::optional<std::pair<const Access*, const Access*>>;
 
 Clash find_clash(std::span<const Access> accesses);
 

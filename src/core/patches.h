@@ -1,6 +1,7 @@
 // Cutting rows of one width into pieces that suit a first-level cache.
 #pragma once
 
+#include "core/memory.h"
 #include "core/split.h"
 
 namespace foothill {
@@ -19,8 +20,7 @@ struct Patch {
 // How many rows to take at a time. Starting a row costs as much as some hundred elements.
 constexpr int64_t bundle_of(int64_t width) {
   constexpr int64_t kLongestShortRow = 384;
-  constexpr int64_t kElements = 2048;
-  return width > 0 && width <= kLongestShortRow ? kElements / width : 1;
+  return width > 0 && width <= kLongestShortRow ? kTile / width : 1;
 }
 
 inline std::string describe_tile(int64_t rows, int64_t columns) {
@@ -28,13 +28,11 @@ inline std::string describe_tile(int64_t rows, int64_t columns) {
 }
 
 struct Patches {
-  static constexpr int64_t kUsualTile = 2048;
-
   int64_t rows;
   int64_t width;
   int64_t cost;  // of an element, as in Split
   int64_t bundle = bundle_of(width);
-  int64_t tile = std::clamp<int64_t>(width, 1, kUsualTile);
+  int64_t tile = std::clamp<int64_t>(width, 1, kTile);
 
   Patch operator[](int64_t index) const {
     const int64_t per_row = ceil_div(width, tile);

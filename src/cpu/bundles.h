@@ -18,6 +18,9 @@ class Bundles {
     }
   }
 
+  // Memory for a value per row, with the room that `for_each` needs after it.
+  static float* per_row(Buffer& buffer, int64_t rows) { return buffer.get<float>(rows + kLanes); }
+
   // Of each row. They last until the next call.
   Keys measure(const Tile& tile, bool symmetric) {
     const int64_t rows = tile.size / width_;

@@ -58,20 +58,22 @@ void Flat::clear(int64_t begin, int64_t n) const {
   });
 }
 
-// In a transposed matrix one cache line holds a column of several rows, which a reader that is
-// moving forward and skips little will soon ask for.
+// In a transposed matrix one cache line holds a column of several rows. A reader that goes on from
+// one row to the next, and skips little, will soon ask for them.
 Reader::Span Reader::worth_staging(Span wanted) const {
   constexpr int64_t kMostBytes = 512 << 10;
   const int64_t run = axes_.dims[0];
+  const int64_t skipped = wanted.begin - reached_;
   const bool onward =
-      wanted.begin >= staged_.begin && wanted.begin - reached_ <= wanted.end - wanted.begin;
+      skipped >= 0 && skipped <= wanted.end - wanted.begin && wanted.end > round_up(reached_, run);
   if (axes_.rank == 1 || axes_.steps[1] != item_size() || !onward) return wanted;
   const int64_t rows =
       std::bit_floor<std::uint64_t>(std::min(2 * kCacheLine, kMostBytes / run) / item_size());
   if (rows < 2) return wanted;
   const int64_t top = wanted.begin / run;
   const int64_t bottom = std::min(top + rows, round_up(top + 1, axes_.dims[1]));
-  return {std::max(top * run, within_.begin), std::clamp(bottom * run, wanted.end, within_.end)};
+  return {std::min(wanted.begin, std::max(top * run, within_.begin)),
+          std::max(wanted.end, std::min(bottom * run, within_.end))};
 }
 
 const std::byte* Reader::stage(int64_t begin, int64_t n) {

@@ -12,9 +12,6 @@
 
 namespace foothill::cpu {
 
-// A tile length at which several buffers fit in the first-level cache.
-inline constexpr int64_t kTile = 2048;
-
 // Scratch memory, allocated when it is first asked for.
 class Buffer {
  public:
@@ -83,6 +80,9 @@ class Reader : public Flat {
   // It may read ahead, but only within a span.
   Reader(const Tensor& tensor, Span within) : Flat(tensor), within_(within) {}
   explicit Reader(const Tensor& tensor) : Reader(tensor, {0, tensor.size()}) {}
+
+  // For rows that are picked in no order.
+  static Reader at_random(const Tensor& tensor) { return {tensor, {tensor.size(), 0}}; }
 
   // n elements, so many times over, valid until the next read. A parameter that every row asks for
   // is gathered only once.

@@ -11,7 +11,6 @@ FOOTHILL_BEGIN_TARGET
 using cpu::Buffer;
 using cpu::Flat;
 using cpu::for_each_tile;
-using cpu::kTile;
 using cpu::Reader;
 using cpu::reader_of;
 using cpu::Writer;

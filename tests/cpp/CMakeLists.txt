@@ -13,6 +13,12 @@ target_compile_definitions(foothill_tests PRIVATE FOOTHILL_TARGET=portable)
 target_link_libraries(foothill_tests PRIVATE foothill foothill_samples GTest::gtest_main)
 gtest_discover_tests(foothill_tests DISCOVERY_MODE PRE_TEST)
 
+# The pool alone, which is quick to build again with ThreadSanitizer.
+add_executable(foothill_pool_tests EXCLUDE_FROM_ALL
+  threads_test.cc ../../src/core/text.cc ../../src/core/thread_pool.cc)
+foothill_configure(foothill_pool_tests)
+target_link_libraries(foothill_pool_tests PRIVATE GTest::gtest_main Threads::Threads)
+
 # Built by `make fuzz`. Elsewhere it only tells the compilation database of its source.
 add_executable(foothill_fuzzer EXCLUDE_FROM_ALL arbitrary_call.cc fuzzer.cc)
 foothill_configure(foothill_fuzzer)

@@ -116,6 +116,7 @@ TEST(Api, RefusesByName) {
   EXPECT_EQ(blame([] { Shape{1, 1, 1, 1, 1, 1, 1, 1, 1}.size(); }), "dims");
   EXPECT_EQ(blame([] { Shape{0, 1LL << 40, 1LL << 40}.size(); }), "dims");
   EXPECT_EQ(blame([] { Tensor::empty(kInt4, {2}); }), "dtype");
+  EXPECT_EQ(blame([] { Tensor(nullptr, kInt8, {3}, {-(1LL << 62)}).size(); }), "strides");
   EXPECT_EQ(blame([] { set_num_threads(0); }), "n");
 }
 

@@ -51,6 +51,19 @@ TEST(Bounds, EverySampleRunsAgainstGuardPages) {
   }
 }
 
+TEST(Bounds, SoDoResultsThatAreStreamed) {
+  const Tensor heads = tame(kBFloat16, {1, 2049, 32, 128});
+  const Tensor few = tame(kBFloat16, {1, 1, 1, 128});
+  for (const Sample& sample :
+       {Sample{"", call_of(tame(kFloat16, {4096, 4099}), DynamicQuantOptions{})},
+        Sample{"", call_of(heads, few, few, {.align_len = 1})}}) {
+    const std::vector<Tensor> expected = sample.run();
+    Fence fence(Fence::Side::kAfter);
+    const Tensor y = run_in(fence, sample)[0];
+    EXPECT_EQ(std::memcmp(y.data(), expected[0].data(), y.size() * y.item_size()), 0) << sample;
+  }
+}
+
 // What the fuzzer does, on seeded noise.
 TEST(Bounds, ArbitraryCallsRunOrAreRefused) {
   std::mt19937 random(1);

@@ -57,7 +57,6 @@ void add_quantize(std::vector<Sample>& all) {
 }
 
 void add_grouped_matmul(std::vector<Sample>& all) {
-  using enum GroupListType;
   const auto transpose = [](const Tensor& lines, const Context&) { return transposed(lines); };
   int turn = 0;
   for (const auto& [experts, k, n] : std::initializer_list<std::array<int64_t, 3>>{
@@ -67,7 +66,7 @@ void add_grouped_matmul(std::vector<Sample>& all) {
     const int64_t rows = std::reduce(counts.begin(), counts.end()) + experts % 2;
     const Tensor x = wild(kInt8, {rows, k});
     for (const DType dtype : {kInt32, kBFloat16, kFloat16, kInt8}) {
-      GroupedMatmulOptions o{.group_list_type = pick(++turn, {kTotals, kCounts, kPairs}),
+      GroupedMatmulOptions o{.group_list_type = static_cast<GroupListType>(++turn % 3),
                              .output_dtype = dtype};
       if (dtype != kInt32) o.scale = tame(dtype == kBFloat16 ? dtype : kFloat32, {experts, n}, -8);
       if (bits_of(dtype) == 16) o.pertoken_scale = tame(kFloat32, {rows});

@@ -63,6 +63,8 @@ void add_dynamic_quant(std::vector<Sample>& all) {
        {1, 2, 3, 4, 7, 8, 12, 16, 17, 384, 385}) {  // around a vector, a bundle
     add("short", tame(kFloat16, {2100 / width + 3, width}), {.is_symmetrical = width % 2 == 0});
   }
+  add("small matrices", tame(kFloat16, {30, 40, 3, 8}),
+      {.dst_type = kInt32, .quant_mode = kPerChannel});
   for (const int sign : {0, 0x8000}) {
     const Tensor x = tame(kFloat16, {3, 900});
     for (auto& bits : std::span(x.data<std::uint16_t>(), x.size())) bits = (bits & 0x7FFF) | sign;
@@ -111,6 +113,7 @@ void add_dequant_swiglu_quant(std::vector<Sample>& all) {
          .quant_scale = tame(kFloat32, {width / 2}),
          .quant_mode = kDynamic});
   }
+  add("blocks", tame(kFloat16, {200, 6, 4}), {.quant_mode = kDynamic, .activate_dim = 1});
   add("inner", tame(kFloat16, {2, 6, 3, 21}), {.quant_mode = kDynamic, .activate_dim = 1});
   add("groups", tame(kInt32, {300, 256}, 12),
       {.weight_scale = tame(kFloat32, {3, 256}, -8),
@@ -140,6 +143,8 @@ void add_the_rest(std::vector<Sample>& all) {
     const Tensor q = wild(dtype, {2, 150, 3, 128});
     const Tensor k = wild(dtype, {1, 7, 2, 37});
     all.push_back({text(dtype), call_of(q, k, q, {.align_len = 64})});
+    const Tensor few = wild(dtype, {90, 3, 2, 5});
+    all.push_back({"short heads", call_of(few, wild(dtype, {1, 600, 3, 4}), k, {.align_len = 3})});
   }
   for (const Shape& shape : {Shape{3, 5, 7001}, Shape{9001, 5, 3}}) {
     const Tensor x = tame(kInt32, shape, 24);

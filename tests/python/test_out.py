@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+import pytest
 from numpy.lib.stride_tricks import as_strided
 
 from support import (
@@ -218,6 +219,37 @@ def test_input_and_output_may_be_column_blocks_of_one_buffer(isa):
 def test_column_blocks_that_share_a_column_are_refused():
     memory = signed((5, 73), F32)
     assert_refused_untouched(foreach_expm1, dict(x=[memory[:, :37]]), [memory[:, 36:]])
+
+
+def test_every_column_of_a_matrix_may_be_a_tensor():
+    memory = signed((2, 60000), F32)  # comparing each pair of them would take minutes
+    columns, want = list(memory.T), foreach_expm1([memory])
+    for repeated in 0, 30000:
+        with pytest.raises(ValueError, match=rf"out must not share memory.* y\[{repeated}\]"):
+            foreach_expm1([*columns, columns[0].copy()], out=[*columns, columns[repeated]])
+    foreach_expm1(columns, out=columns)
+    assert_same([memory], want)
+
+
+def test_no_two_views_that_share_an_element_get_through():
+    rng = np.random.default_rng(0)
+    places, memory = np.arange(6 * 12), np.zeros(6 * 12, F32)
+
+    def draw():
+        pitch, top, left = rng.choice([6, 12]), rng.integers(4), rng.integers(6)
+        index = np.s_[top :: rng.integers(1, 4), left : left + rng.integers(1, 3)]
+        return [whole[3:-9].reshape(-1, pitch)[index] for whole in (places, memory)]
+
+    refusals = 0
+    for _ in range(1000):
+        elements, out = zip(*(draw() for _ in range(3)), strict=True)
+        try:
+            foreach_expm1([view.copy() for view in out], out=list(out))
+        except ValueError:
+            refusals += 1
+        else:
+            assert np.bincount(np.concatenate(elements, axis=None)).max() == 1
+    assert 100 < refusals < 900
 
 
 @every_call

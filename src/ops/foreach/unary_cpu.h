@@ -12,7 +12,8 @@ template <class T, class Function>
 void map_tensor(const Tensor& input, const Tensor& output, int64_t first, int64_t last) {
   cpu::Reader in(input, {first, last});  // in place, other tasks are writing the rest
   cpu::Writer out(output);
-  cpu::for_each_tile(first, last, cpu::kTile, [&](int64_t begin, int64_t n) {
+  constexpr int64_t kLongTile = 4 * kTile;  // each fills and drains the pipeline
+  cpu::for_each_tile(first, last, kLongTile, [&](int64_t begin, int64_t n) {
     const T* x = in.read<T>(begin, n);
     out.write<T>(begin, n, [&](T* y) {
       pipeline<1>(

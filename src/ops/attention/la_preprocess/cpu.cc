@@ -23,8 +23,24 @@ class Transposer {
         streams_(out_.streams() &&
                  (reinterpret_cast<std::intptr_t>(output.data()) | 2 * t_.depth) % kCacheLine ==
                      0) {
-    if (t_.depth < kShortestHead) by_heads_.emplace(transposed(input, -3, -2));
+    if (t_.depth < kShortestHead && (t_.tokens > 2 || t_.tokens == t_.padded)) {
+      by_heads_.emplace(transposed(input, -3, -2));
+    }
   }
+
+  void move(int64_t first, int64_t last) {
+    if (!by_heads_ || t_.tokens != t_.padded || block_ < t_.padded) {
+      for (int64_t index = first; index < last; ++index) move_block(index);
+      return;
+    }
+    // Blocks are whole batches, with no padding between their heads.
+    const int64_t size = t_.heads * t_.tokens * t_.depth;
+    cpu::for_each_tile(first * size, last * size, kTile,
+                       [&](int64_t begin, int64_t n) { move_gathered(begin, begin, n); });
+  }
+
+ private:
+  using Out = std::conditional_t<std::is_same_v<T, BFloat16>, Float16, T>;
 
   void move_block(int64_t index) {
     const int64_t blocks = ceil_div(t_.padded, block_);
@@ -47,16 +63,13 @@ class Transposer {
     }
   }
 
- private:
-  using Out = std::conditional_t<std::is_same_v<T, BFloat16>, Float16, T>;
-
   FOOTHILL_LOOP static void convert(const T* x, int64_t n, Out* y) {
     for_each_vector(n, [=](int64_t i, auto count) { store(y + i, load(x + i, count), count); });
   }
 
   // Meanwhile the same head of the next block is fetched, on both sides unless y is streamed.
   FOOTHILL_LOOP void move_head(int64_t from, int64_t to) {
-    cpu::for_each_tile(0, t_.depth, cpu::kTile, [&](int64_t d, int64_t n) {
+    cpu::for_each_tile(0, t_.depth, kTile, [&](int64_t d, int64_t n) {
       const T* x = in_.read<T>(from + d, n);
       const void* next = in_.address(from + d + block_ * t_.heads * t_.depth);
       out_.write<Out>(to + d, n, [&](Out* y) {
@@ -89,8 +102,7 @@ class Transposer {
 template <class T>
 void transpose(const Plan::Part& part, const Tensor& input, const Tensor& output, int64_t first,
                int64_t last) {
-  Transposer<T> transposer(part, input, output);
-  for (int64_t index = first; index < last; ++index) transposer.move_block(index);
+  Transposer<T>(part, input, output).move(first, last);
 }
 
 }  // namespace

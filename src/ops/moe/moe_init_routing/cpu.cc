@@ -16,7 +16,7 @@ class Expander {
   Expander(const Problem& problem, const Call& call)
       : call_(call),
         width_(problem.width),
-        x_(call.input(kX)),
+        x_(Reader::at_random(call.input(kX))),
         y_(call.output(kExpandedX)),
         quantizer_(call.output(kExpandedX), kTarget.encoding) {
     if (call.has(kScale)) scale_.emplace(call.input(kScale));

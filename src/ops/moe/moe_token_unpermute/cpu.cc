@@ -15,7 +15,7 @@ void sum_tiles(const Call& call, const Patches& patches, int64_t first, int64_t 
   const Flat indices(call.input(kRowIdx));
   std::optional<Flat> probs;
   if (call.has(kProbs)) probs.emplace(call.input(kProbs));
-  Reader x(call.input(kX));
+  Reader x = Reader::at_random(call.input(kX));
   Writer out(call.output(kY));
   Buffer buffer;
   Buffer widened;

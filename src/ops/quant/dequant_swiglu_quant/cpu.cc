@@ -128,11 +128,16 @@ class Rows {
     const auto apply = [&](auto gate, auto partner) {
       return activate(gate, partner, problem_.activation, smooth, patch.size(), t_);
     };
+    const auto apply_apart = [&](const Patch& both) {
+      const auto [gate, partner] = gate_.decode_apart(both, group);
+      return apply(gate, partner);
+    };
     const bool whole_rows = pairing.block == 0 && patch.columns == width_;
     if (pairing.interleaved || (whole_rows && (patch.rows > 1 || gate_.scattered()))) {
-      const auto [gate, partner] =
-          gate_.decode_apart({patch.row, patch.rows, 2 * patch.column, 2 * patch.columns}, group);
-      return apply(gate, partner);
+      return apply_apart({patch.row, patch.rows, 2 * patch.column, 2 * patch.columns});
+    }
+    if (pairing.block > 0 && patch.rows > pairing.block) {
+      return apply_apart({2 * patch.row, 2 * patch.rows, 0, width_});
     }
     const auto at = [&](Pairing::Place place) {
       return Patch{place.row, patch.rows, place.column + patch.column, patch.columns};
@@ -175,7 +180,10 @@ void run_dequant_swiglu_quant(const Plan& plan, const Call& call) {
     for (GroupCursor groups(plan.problem.groups); row < last;) {
       const int64_t group = groups.group_of(row);
       int64_t end = std::min({row + plan.bundle, groups.end_of(row), last});
-      if (block > 0) end = std::min(end, round_up(row + 1, block));
+      if (block > 0) {  // whole blocks, or part of one
+        end = row % block == 0 && end - row > block ? end - end % block
+                                                    : std::min(end, round_up(row + 1, block));
+      }
       rows.compute(row, end - row, group);
       row = end;
     }

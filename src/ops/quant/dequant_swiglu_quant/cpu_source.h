@@ -102,20 +102,22 @@ class Source {
     return {d, x.next};
   }
 
-  // The same for neighbours, or for the halves of whole rows, taken apart: gates, then partners.
+  // The same for neighbours, or for the halves of whole rows or of pairs of blocks, taken apart:
+  // gates, then partners.
   std::array<Floats<float>, 2> decode_apart(const Patch& patch, int64_t group) {
     const Floats<float> both = decode(patch, group);
     const int64_t n = patch.size() / 2;
     float* const left = apart_.get<float>(2 * n);
     float* const right = left + n;
-    if (pairing_.interleaved || pairing_.y_width == 1) {
+    const int64_t half = pairing_.y_width * std::max<int64_t>(pairing_.block, 1);
+    if (pairing_.interleaved || half == 1) {
       for_each_vector(n, [=](int64_t i, auto count) {
         const auto [even, odd] = deinterleave(both.values + 2 * i);
         store(left + i, even, count);
         store(right + i, odd, count);
       });
     } else {
-      cpu::split_halves(both.values, patch.rows, pairing_.y_width, sizeof(float), left);
+      cpu::split_halves(both.values, n / half, half, sizeof(float), left);
     }
     const auto* next = static_cast<const std::byte*>(both.next);
     const Floats<float> first{left, next};
@@ -130,7 +132,7 @@ class Source {
   }
 
   const float* activation_scales(const Patch& patch) {
-    float* const of_rows = of_rows_.get<float>(patch.rows + kLanes);
+    float* const of_rows = Bundles::per_row(of_rows_, patch.rows);
     if (activation_scale_) {
       activation_scale_->gather(patch.row, patch.rows, of_rows);
     } else {

@@ -4,7 +4,6 @@ namespace foothill::ops::dequant_swiglu_quant {
 namespace {
 
 constexpr int64_t kLongestResidentRow = 32768;
-constexpr int64_t kStreamedTile = 2048;
 constexpr int64_t kCostPerOutput = 4;
 
 Pairing pairing_of(const Call& call) {
@@ -60,7 +59,7 @@ Problem problem_of(const Call& call) {
 Plan make_plan(const Call& call) {
   const Problem problem = problem_of(call);
   const int64_t width = problem.pairing.y_width;
-  return {problem, width <= kLongestResidentRow ? width : kStreamedTile, bundle_of(2 * width),
+  return {problem, width <= kLongestResidentRow ? width : kTile, bundle_of(2 * width),
           Split(problem.pairing.y_rows, kCostPerOutput * width, call.executor->num_threads())};
 }
 

@@ -1,6 +1,7 @@
 // A scale per channel. A strip of columns is measured from top to bottom, and then encoded.
 #include <mutex>
 
+#include "core/views.h"
 #include "ops/quant/dynamic_quant/cpu_slices.h"
 
 FOOTHILL_BEGIN_TARGET
@@ -117,9 +118,7 @@ void quantize_together(const Plan& plan, const Call& call, int64_t index) {
   in_tasks([&](Strip& part, int64_t first, int64_t last) { part.encode(first, last, fits); });
 }
 
-}  // namespace
-
-void quantize_columns(const Plan& plan, const Call& call) {
+void quantize_strips(const Plan& plan, const Call& call) {
   const Problem& problem = plan.problem;
   if (plan.mode == Mode::kPerChannelSplitM) {
     const int64_t strips = problem.batch * ceil_div(problem.width, plan.tile);
@@ -134,6 +133,22 @@ void quantize_columns(const Plan& plan, const Call& call) {
       strip.encode(0, problem.height, strip.fit());
     }
   });
+}
+
+// [..., M, H] as [M, ..., H].
+Tensor with_rows_first(Tensor tensor) {
+  for (int axis = -2; axis > -tensor.rank(); --axis) tensor = transposed(tensor, axis - 1, axis);
+  return tensor;
+}
+
+}  // namespace
+
+void quantize_columns(const Plan& plan, const Call& call) {
+  if (!plan.joined) return quantize_strips(plan, call);
+  Call joined = call;
+  joined.inputs[kX] = {with_rows_first(call.input(kX))};
+  joined.outputs[kY] = {with_rows_first(call.output(kY))};
+  quantize_strips(plan, joined);
 }
 
 }  // namespace dynamic_quant

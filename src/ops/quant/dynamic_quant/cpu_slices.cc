@@ -28,9 +28,13 @@ int32_t smooth(const T* x, const T* factors, int64_t n, float* v) {
 }  // namespace
 
 Tile Values::smooth_rows(const Tile& x, const Patch& patch) {
-  factors_.get<float>(patch.rows + kLanes);  // with room for of_row
+  float* const factors = Bundles::per_row(factors_, patch.rows);
   const void* of_rows = smooth_->read(patch.row % problem_.height, patch.rows);
-  const float* factors = widen({of_rows, x.dtype, patch.rows}, factors_);
+  visit_floats(of_rows, x.dtype, [&](const auto* from) {
+    for_each_vector(patch.rows, [=](int64_t i, auto count) {
+      store(factors + i, load(from + i, count), Full());
+    });
+  });
   return Bundles(patch.columns).map(x, buffer_, [=](F32 v, auto of_row) {
     return smoothed(v, of_row(factors));
   });

@@ -1,23 +1,26 @@
 #include "ops/quant/dynamic_quant/plan.h"
 
+#include <utility>
+
 namespace foothill::ops::dynamic_quant {
 namespace {
 
 // A CPU core stands in for a vector core, with a share of its second-level cache as the buffer.
 constexpr int64_t kCpuBufferBytes = 512 << 10;
-constexpr int64_t kStreamedTile = 4096;
+constexpr int64_t kPieceOfLongRow = 4096;
 constexpr int64_t kWidestStrip = 4096;
 constexpr int64_t kLongestLap = 512;
+constexpr int64_t kSmallestMatrix = 256;  // that is worth starting by itself
 
 // Wide strips make long runs in memory, but there must be one for every thread, and on a full load
-// it must stay in the buffer.
+// it should stay in the buffer.
 int64_t strip_width(const Problem& problem, Mode mode, int64_t threads) {
   int64_t width = kWidestStrip;
   if (mode != Mode::kPerChannelSplitM) {
     width = std::min(width, ceil_div(problem.width, ceil_div(threads, problem.batch)));
   }
   if (mode == Mode::kPerChannelFullLoad) {
-    width = std::min(width, kCpuBufferBytes / (2 * problem.height));
+    width = std::min(width, std::max(kCpuBufferBytes / (2 * problem.height), kTile));
   }
   return std::min(problem.width, round_up(width, kStripWidth));
 }
@@ -50,9 +53,13 @@ GroupTable experts_of(const Call& call) {
 }
 
 Plan make_plan(const Call& call) {
-  const Problem problem = problem_of(call);
+  Problem problem = problem_of(call);
+  const bool joined = problem.granularity == Granularity::kPerChannel && problem.batch > 1 &&
+                      problem.height * problem.width < kSmallestMatrix;
+  if (joined) problem.width *= std::exchange(problem.batch, 1);
   const int64_t threads = call.executor->num_threads();
   Plan plan{problem, target_of(call), choose_tiling(problem, {kCpuBufferBytes, threads}).mode};
+  plan.joined = joined;
   if (plan.mode == Mode::kEmptyTensor) return plan;
 
   if (problem.granularity == Granularity::kPerChannel) {
@@ -68,8 +75,8 @@ Plan make_plan(const Call& call) {
                      : Split(strips, problem.height * plan.tile, threads);
     return plan;
   }
-  plan.tile =
-      strategy_of(plan.mode).streams_rows ? std::min(problem.width, kStreamedTile) : problem.width;
+  plan.tile = strategy_of(plan.mode).streams_rows ? std::min(problem.width, kPieceOfLongRow)
+                                                  : problem.width;
   plan.bundle = bundle_of(problem.width);
   plan.split = problem.granularity == Granularity::kPerToken
                    ? Split(problem.rows(), problem.width, threads)

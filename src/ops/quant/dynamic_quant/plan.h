@@ -32,6 +32,8 @@ struct Plan {
   int64_t tile = 0;    // columns taken at a time
   int64_t bundle = 1;  // rows taken at a time
   int64_t lap = 1;     // of those, the ones laid side by side per channel
+  // Small matrices per channel. `problem` is then the one matrix that they make side by side.
+  bool joined = false;
   Split split{};  // of rows, tiles or strips, by granularity; of the rows of a strip in split M
 
   Patches patches() const { return {problem.rows(), problem.width, 1, bundle, tile}; }

@@ -20,7 +20,7 @@ class Parameter {
     const int64_t channel = patch.row % channels;
     if (patch.rows == 1) return {.value = *floats(channel, 1, 1)};
 
-    float* const of_rows = of_rows_.get<float>(patch.rows + kLanes);
+    float* const of_rows = Bundles::per_row(of_rows_, patch.rows);
     for (int64_t done = 0, from = channel; done < patch.rows; done += channels - from, from = 0) {
       const int64_t n = std::min(channels - from, patch.rows - done);
       std::copy_n(floats(from, n, 1), n, of_rows + done);
