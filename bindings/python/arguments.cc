@@ -169,7 +169,7 @@ void Arguments::bind(nb::handle out) {
     for (const nb::handle array : written_) {
       if (framework_of(array) == framework) arrays.append(array);
     }
-    if (arrays.size() > 0) framework->mark_written(arrays);
+    if (nb::len(arrays) > 0) framework->mark_written(arrays);
   }
 }
 

@@ -31,7 +31,7 @@ class Error : public std::invalid_argument {
 class OutOfMemory : public std::bad_alloc {
  public:
   OutOfMemory(std::string_view function, std::string_view result, std::string_view reason)
-      : message_(Error::Kind::kValue, function, result, reason) {}
+      : message_(Error::Kind::kValue, function, result, reason) {}  // NOLINT(bugprone-throw-*)
 
   const char* what() const noexcept override { return message_.what(); }
 

@@ -86,7 +86,6 @@ void add_grouped_matmul(std::vector<Sample>& all) {
 }
 
 void add_moe_init_routing(std::vector<Sample>& all) {
-  using enum GroupListType;
   using enum RoutingQuantMode;
   int turn = 0;
   for (const auto& [tokens, slots, width, experts] :
@@ -105,7 +104,7 @@ void add_moe_init_routing(std::vector<Sample>& all) {
           .expert_num = experts,
           .active_num = ++turn % 7 == 0 ? tokens : -1,
           .quant_mode = mode,
-          .group_list_type = pick(turn, {kTotals, kCounts, kPairs}),
+          .group_list_type = static_cast<GroupListType>(turn % 3),
           .row_idx_type = turn % 4 == 0 ? RowIdxType::kScatter : RowIdxType::kGather};
       int active = experts;
       if (turn % 2 == 0 && experts > 2) {

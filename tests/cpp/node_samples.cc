@@ -17,7 +17,6 @@ Tensor words(const Shape& shape, std::uint64_t free_bits, std::uint64_t set_bits
 }
 
 void add_channelwise(std::vector<Sample>& all, const Shape& shape, int turn) {
-  using enum AscendRoundMode;
   const std::string name = concat("turn ", turn);
   const bool flag = turn % 2 == 0;
   const DType real = pick(turn / 2, {kFloat32, kFloat16});
@@ -26,7 +25,7 @@ void add_channelwise(std::vector<Sample>& all, const Shape& shape, int turn) {
   const Tensor requant = words(channels, ~std::uint64_t{0} << 32, std::uint64_t{1} << 46);
 
   const AscendQuantOptions quant{.dst_type = pick(turn, {kInt8, kInt16, kInt4}),
-                                 .round_mode = pick(turn, {kRound, kFloor, kCeil, kTrunc, kRound}),
+                                 .round_mode = static_cast<AscendRoundMode>(turn % 5 % 4),
                                  .sqrt_mode = flag};
   all.push_back({name, call_of(tame(real, shape), 3.7, flag ? -3 : 0.25, quant)});
   all.push_back({name + ", wild", call_of(wild(real, shape), 3.7, 2, quant)});

@@ -18,6 +18,7 @@ Tensor wild(DType dtype, const Shape& shape);
 Tensor tame(DType dtype, const Shape& shape, int top = 3);
 
 // The choices take turns, so that those of lists with coprime lengths meet in every combination.
+// GCC 12 for AArch64 miscompiles a list of int-sized enumerators that `using enum` brought in.
 template <class T>
 T pick(int turn, std::initializer_list<T> choices) {
   return choices.begin()[turn % choices.size()];

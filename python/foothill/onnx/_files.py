@@ -133,7 +133,7 @@ def save(model: ModelProto, destination: str | os.PathLike[str], *, check: bool)
     """Writes all of a model or none of it. The tensors of a large one go to DESTINATION.data."""
     path = Path(destination).resolve()
     if os.fspath(destination).endswith(os.sep):
-        raise ValueError(f"{os.fspath(destination)!r} must be an ordinary file, not a folder")
+        raise ValueError(f"{destination!r} must be an ordinary file in a folder that exists")
     with drafts([path]) as (draft,):
         if is_large(model):
             for tensor in _tensors(model):
