@@ -119,3 +119,10 @@ def test_foreign_storage_is_refused(op, args, spoil):
     for name in tensor_names(args):
         verdict = name if members(args[name])[0].itemsize > 1 else OK
         op.expect(verdict, **args | {name: map_arrays(spoil, args[name])})
+
+
+@cases("batch", [1, 3])
+def test_a_wide_transposed_matrix_with_a_scale_per_channel(isa, batch):
+    x = signed((batch, 5000, 70), F16).swapaxes(-1, -2)
+    options = dict(quant_mode="perchannel", is_symmetrical=False)
+    assert_same(dynamic_quant(x, **options), dynamic_quant(np.ascontiguousarray(x), **options))

@@ -9,6 +9,7 @@ namespace {
 constexpr int64_t kCpuBufferBytes = 512 << 10;
 constexpr int64_t kPieceOfLongRow = 4096;
 constexpr int64_t kWidestStrip = 4096;
+constexpr int64_t kWidestTransposed = 32768;
 constexpr int64_t kLongestLap = 512;
 constexpr int64_t kSmallestMatrix = 256;  // that is worth starting by itself
 
@@ -63,7 +64,11 @@ Plan make_plan(const Call& call) {
   if (plan.mode == Mode::kEmptyTensor) return plan;
 
   if (problem.granularity == Granularity::kPerChannel) {
-    plan.tile = strip_width(problem, plan.mode, threads);
+    // A transposed x is read quickly only if its rows are taken whole.
+    const bool whole_rows = !joined && call.input(kX).stride(-2) == 1 && problem.height > 1 &&
+                            problem.width <= kWidestTransposed;
+    if (whole_rows && problem.batch < threads) plan.mode = Mode::kPerChannelSplitM;
+    plan.tile = whole_rows ? problem.width : strip_width(problem, plan.mode, threads);
     if (plan.tile == problem.width) {
       // Enough laps that merging their bounds costs little.
       plan.lap = std::max<int64_t>(std::min(kLongestLap / plan.tile, problem.height / 8), 1);
