@@ -1,4 +1,4 @@
-"""The modes, the formats and some families of shapes of the core five, each at about n elements of input.
+"""Modes, formats and families of shapes of the core five, each at about n elements of input.
 
 An operator's first variant is its headline case.
 """
