@@ -12,10 +12,10 @@ CXX_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard
 DEPS := -DFOOTHILL_DEPS_DIR=$(CURDIR)/build/deps
 
 CPU_TESTS := -G Ninja -DFOOTHILL_TESTS=ON -DFOOTHILL_WERROR=ON -DFOOTHILL_CUDA=OFF -DFOOTHILL_ONNXRUNTIME=OFF
-# Clang, without optimisations that would triple the time it takes.
+# Clang, lightly optimised, with line numbers for the reports.
 SANITIZED := $(CPU_TESTS) $(DEPS) -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_CXX_FLAGS_RELEASE="-O1 -gline-tables-only"
 ADDRESS := -fsanitize=address,undefined -fno-sanitize-recover=all
-# Tracing every comparison in the kernels would leave time for few calls.
+# Edges alone: the comparisons in the kernels are of counters, and tell the fuzzer nothing.
 COVERAGE := -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp
 FUZZ_SECONDS ?= 1800
 
