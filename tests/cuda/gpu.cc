@@ -1,6 +1,7 @@
 #include "gpu.h"
 
 #include "cuda/queue.h"
+#include "fence.h"
 
 namespace foothill::testing {
 namespace {
@@ -30,15 +31,11 @@ std::vector<int64_t> strides_of(const Tensor& tensor, Layout layout) {
 // Calls visit(place in the buffer, place in a contiguous tensor), both in bytes, for each element.
 template <class Visitor>
 void for_each_element(const Placed& placed, const Visitor& visit) {
-  const Tensor& view = placed.view;
-  for (int64_t i = 0; i < view.size(); ++i) {
-    int64_t offset = view.data<char>() - placed.buffer.data<char>();
-    int64_t rest = i;
-    for (int axis = view.rank(); axis-- > 0; rest /= view.shape()[axis]) {
-      offset += rest % view.shape()[axis] * view.stride(axis) * view.item_size();
-    }
-    visit(offset, i * view.item_size());
-  }
+  int64_t here = 0;
+  for_each_address(placed.view, [&](const char* element) {
+    visit(element - placed.buffer.data<char>(), here);
+    here += placed.view.item_size();
+  });
 }
 
 Tensor filler(int64_t bytes) {

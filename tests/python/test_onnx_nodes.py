@@ -244,7 +244,7 @@ MALFORMED = [
 def test_a_malformed_node_is_named_with_its_fault(load, blamed, faulty):
     feeds = dict(x=SUMS, f=FLOATS)
     constants = dict(words=scale_words(3), two=requant_words(2))
-    proto = model([faulty], feeds, dict(y=FLOATS.astype(I8)), constants)
+    proto = model([faulty], feeds, dict(y=np.zeros_like(FLOATS, I8)), constants)
     proto.graph.output[0].type.tensor_type.ClearField("shape")
     with pytest.raises(Exception, match=rf"y_node.*\b{blamed}\b"):
         load(proto).run(None, feeds)
