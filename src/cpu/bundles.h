@@ -71,6 +71,16 @@ class Bundles {
     return {t, DType::kFloat32, tile.size, tile.next};
   }
 
+  // Encodes function(v, of_row), which must be tame.
+  template <class Function>
+  void encode(Quantizer& y, int64_t begin, const Tile& tile, Function function) {
+    if (width_ % kLanes != 0) return y.multiply(begin, map(tile, mapped_, function), 1.0f);
+    const int64_t inverse = ceil_div(int64_t{1} << 32, width_);  // exact within any bundle
+    y.map(begin, tile, tile.size, [=](F32 v, int64_t i, auto /*count*/) {
+      return function(v, [=](const float* values) { return F32(values[i * inverse >> 32]); });
+    });
+  }
+
  private:
   template <class Visitor>
   FOOTHILL_LOOP void for_each_narrow(int64_t rows, Visitor visit) const {
@@ -114,6 +124,7 @@ class Bundles {
   std::array<int32_t, kLanes> row_of_lane_{};
   std::array<int32_t, kLanes> lane_of_slot_{};
   Buffer keys_;
+  Buffer mapped_;
 };
 
 FOOTHILL_END_TARGET

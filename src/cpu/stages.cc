@@ -184,9 +184,8 @@ template <class Encode>
 void Quantizer::emit(int64_t begin, int64_t n, const Encode& encode) {
   const int packing = encoding_.codes_per_element();
   if (packing == 1) {
-    constexpr int64_t kWorthAligning = 1024;
     return y_.write<std::int8_t>(begin, n, [&](std::int8_t* codes) {
-      encode(Codes{codes, y_.streams() && n >= kWorthAligning});
+      encode(Codes{codes, y_.streams() && n >= kWorthStreaming});
     });
   }
   auto* pairs = unpacked_.get<std::int16_t>(n / 2);
@@ -224,13 +223,9 @@ void Quantizer::divide_fitted(int64_t begin, const Tile& tile, float scale, floa
 }
 
 void Quantizer::divide(int64_t begin, const Tile& tile, Columns scale, Columns offset) {
-  auto* t = rescaled_.get<float>(tile.size);
-  visit_floats(tile.data, tile.dtype, [&](const auto* v) {
-    for_each_vector(tile.size, [=](int64_t i, auto count) {
-      store(t + i, rescale(load(v + i, count), scale.at(i, count), offset.at(i, count)), count);
-    });
+  map(begin, tile, tile.size, [=](F32 v, int64_t i, auto count) {
+    return rescale(v, scale.at(i, count), offset.at(i, count));
   });
-  multiply(begin, {t, DType::kFloat32, tile.size, tile.next}, 1.0f);
 }
 
 void Quantizer::clear(int64_t begin, int64_t n) {

@@ -53,6 +53,9 @@ class Quantizer {
  public:
   Quantizer(const Tensor& y, Encoding encoding) : y_(y), encoding_(encoding) {}
 
+  // scaled(v, i, count), which must be tame, of each vector v at place i in a lap of the tile.
+  template <class Scaled>
+  void map(int64_t begin, const Tile& tile, int64_t lap, Scaled scaled);
   // v / scale + offset.
   void divide(int64_t begin, const Tile& tile, Columns scale, Columns offset);
   // The same, faster, for a scale and an offset that came from the range of these values.
@@ -65,10 +68,57 @@ class Quantizer {
   template <class Encode>
   void emit(int64_t begin, int64_t n, const Encode& encode);
 
+  template <class T, class Scaled>
+  void map_to_int8(const T* v, const void* next, int64_t n, Scaled scaled,
+                   std::int8_t* codes) const;
+
+  static constexpr int64_t kWorthStreaming = 1024;  // codes in a run
+
   Writer y_;
   Encoding encoding_;
   Buffer rescaled_;
   Buffer unpacked_;
 };
+
+// Only int8 is so cheap to encode that a pass of its own would show.
+template <class Scaled>
+void Quantizer::map(int64_t begin, const Tile& tile, int64_t lap, Scaled scaled) {
+  visit_floats(tile.data, tile.dtype, [&]<class T>(const T* v) {
+    if (encoding_.dtype == DType::kInt8) {
+      const auto* next = static_cast<const Float16*>(tile.next != nullptr ? tile.next : v);
+      return y_.write<std::int8_t>(begin, tile.size, [&](std::int8_t* codes) {
+        for_each_tile(0, tile.size, lap, [&](int64_t i, int64_t n) {
+          map_to_int8(v + i, next + i, n, scaled, codes + i);
+        });
+      });
+    }
+    auto* t = rescaled_.get<float>(tile.size);
+    for_each_in_laps(tile.size, lap, [=](int64_t i, int64_t place, auto count) {
+      store(t + i, scaled(load(v + i, count), place, count), count);
+    });
+    multiply(begin, {t, DType::kFloat32, tile.size, tile.next}, 1.0f);
+  });
+}
+
+template <class T, class Scaled>
+FOOTHILL_LOOP void Quantizer::map_to_int8(const T* v, const void* next, int64_t n, Scaled scaled,
+                                          std::int8_t* codes) const {
+  constexpr int64_t kStep = 4 * kLanes;
+  const bool streamed = y_.streams() && n >= kWorthStreaming &&
+                        reinterpret_cast<std::uintptr_t>(codes) % kCacheLine == 0;
+  const auto code_at = [=](int64_t i, auto count) {
+    return Int8Encoder()(scaled(load(v + i, count), i, count));
+  };
+  const int64_t last = n - n % kStep;
+  for (int64_t i = 0; i < last; i += kStep) {
+    unrolled<ceil_div(2 * kStep, kCacheLine)>(
+        [=](int k) { prefetch(next, 2 * i + k * kCacheLine); });
+    const I32 bytes = to_bytes([=](int64_t j) { return code_at(i + j, Full()); });
+    streamed ? store_words(codes + i, bytes, Streamed()) : store_words(codes + i, bytes, Full());
+  }
+  for_each_vector(n - last, [=](int64_t j, auto count) {
+    store(codes + last + j, code_at(last + j, count), count);
+  });
+}
 
 FOOTHILL_END_TARGET

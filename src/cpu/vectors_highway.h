@@ -80,32 +80,38 @@ FOOTHILL_LANE I32 permute(I32 v, I32 source) {
   return hn::TableLookupLanes(v.v, hn::IndicesFromVec(di, source.v));
 }
 
-// function(from[i]) on four vectors, which make one of bytes. Packing works within 128-bit
-// blocks, so the values travel in whatever order leaves a single permutation for the end.
-template <class T, class Function>
-FOOTHILL_LANE I32 map_to_bytes(const T* from, const Function& function) {
+// The four vectors lanes(0), lanes(kLanes), ... as one of bytes, saturated. Packing works within
+// 128-bit blocks, so the values travel in whatever order leaves a single permutation for the end.
+template <class Function>
+FOOTHILL_LANE I32 to_bytes(const Function& lanes) {
   const hn::ScalableTag<std::int16_t> d16;
   const hn::ScalableTag<std::int8_t> d8;
-  const auto pack = [&](F32 a, F32 b) {
-    return hn::ReorderDemote2To(d16, function(a).v, function(b).v);
+  const auto half = [&](int64_t i) {
+    return hn::ReorderDemote2To(d16, lanes(i).v, lanes(i + kLanes).v);
   };
+  // Block b now holds the b-th four bytes of each of the four vectors.
+  const auto words = hn::BitCast(di, hn::ReorderDemote2To(d8, half(0), half(2 * kLanes)));
+  constexpr int kBlocks = kLanes / 4;
+  const I32 word = hn::Iota(di, 0);
+  const I32 source = ((word & (kBlocks - 1)) << 2) | (word >> std::countr_zero(0u + kBlocks));
+  return permute(words, source);
+}
+
+// The same for function(from[i]). bfloat16 widens in one step, if its lanes may change places.
+template <class T, class Function>
+FOOTHILL_LANE I32 map_to_bytes(const T* from, const Function& function) {
   if constexpr (std::is_same_v<T, BFloat16>) {
+    const hn::ScalableTag<std::int16_t> d16;
+    const hn::ScalableTag<std::int8_t> d8;
     const auto half = [&](int64_t i) {
       const auto bits = load_as(d16, from + i, Full());
-      return pack(hn::BitCast(df, hn::InterleaveLower(d16, hn::Zero(d16), bits)),
-                  hn::BitCast(df, hn::InterleaveUpper(d16, hn::Zero(d16), bits)));
+      const F32 lower = hn::BitCast(df, hn::InterleaveLower(d16, hn::Zero(d16), bits));
+      const F32 upper = hn::BitCast(df, hn::InterleaveUpper(d16, hn::Zero(d16), bits));
+      return hn::ReorderDemote2To(d16, function(lower).v, function(upper).v);
     };
     return hn::BitCast(di, hn::OrderedDemote2To(d8, half(0), half(2 * kLanes)));
   } else {
-    const auto half = [&](int64_t i) {
-      return pack(load(from + i, Full()), load(from + i + kLanes, Full()));
-    };
-    // Block b now holds the b-th four bytes of each of the four vectors.
-    const auto words = hn::BitCast(di, hn::ReorderDemote2To(d8, half(0), half(2 * kLanes)));
-    constexpr int kBlocks = kLanes / 4;
-    const I32 word = hn::Iota(di, 0);
-    const I32 source = ((word & (kBlocks - 1)) << 2) | (word >> std::countr_zero(0u + kBlocks));
-    return permute(words, source);
+    return to_bytes([&](int64_t i) { return function(load(from + i, Full())); });
   }
 }
 

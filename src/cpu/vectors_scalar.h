@@ -35,11 +35,16 @@ void store(T* to, I32 v, auto /*count*/) {
 inline I32 load_words(const void* from) { return load_spaced(from, 0); }
 inline void store_words(void* to, I32 v, auto /*count*/) { std::memcpy(to, &v, sizeof v); }
 
+template <class Function>
+I32 to_bytes(const Function& lanes) {
+  std::int8_t bytes[4];
+  for (int i = 0; i < 4; ++i) store(bytes + i, lanes(i), Full());
+  return load_words(bytes);
+}
+
 template <class T, class Function>
 I32 map_to_bytes(const T* from, const Function& function) {
-  std::int8_t bytes[4];
-  for (int i = 0; i < 4; ++i) store(bytes + i, function(load(from + i, Full())), Full());
-  return load_words(bytes);
+  return to_bytes([&](int64_t i) { return function(load(from + i, Full())); });
 }
 
 inline I32 max_halves(I32 a, I32 b) {

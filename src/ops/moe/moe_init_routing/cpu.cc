@@ -36,18 +36,13 @@ class Expander {
   float quantize_statically(int64_t row, int64_t token) {
     const float scale = scale_->at<float>(0);
     const float offset = *call_.input(kOffset).data<float>();
-    const Tile t = transform(
-        token, [=](F32 x, int64_t, auto) { return tame(affine(x, scale, offset, false)); });
-    quantizer_.multiply(row * width_, t, 1.0f);
+    quantizer_.map(row * width_, read(token), width_,
+                   [=](F32 x, int64_t, auto) { return tame(affine(x, scale, offset, false)); });
     return 0;
   }
 
   float quantize_dynamically(int64_t row, int64_t token, int64_t smoothing_row) {
-    const float* factors = scale_ ? scale_->read<float>(smoothing_row * width_, width_) : nullptr;
-    const auto smooth = [=](F32 x, int64_t i, auto count) {
-      return smoothed(x, load(factors + i, count));
-    };
-    const Tile v = scale_ ? transform(token, smooth) : read(token);
+    const Tile v = scale_ ? smooth(read(token), smoothing_row) : read(token);
     const float scale = first_lane(fit(bounds_of(v, /*symmetric=*/true).high, 0, kTarget).scale);
     quantizer_.divide_fitted(row * width_, v, scale, kNoOffset);
     return scale;
@@ -56,12 +51,12 @@ class Expander {
  private:
   Tile read(int64_t token) { return {x_.read(token * width_, width_), x_.dtype(), width_}; }
 
-  template <class Function>
-  Tile transform(int64_t token, const Function& function) {
+  Tile smooth(const Tile& tile, int64_t smoothing_row) {
+    const auto* factors = scale_->read<float>(smoothing_row * width_, width_);
     auto* v = buffer_.get<float>(width_);
-    visit_floats(read(token).data, x_.dtype(), [&](const auto* x) {
+    visit_floats(tile.data, tile.dtype, [&](const auto* x) {
       for_each_vector(width_, [=](int64_t i, auto count) {
-        store(v + i, function(load(x + i, count), i, count), count);
+        store(v + i, smoothed(load(x + i, count), load(factors + i, count)), count);
       });
     });
     return {v, DType::kFloat32, width_};

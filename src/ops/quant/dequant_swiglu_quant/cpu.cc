@@ -95,9 +95,8 @@ class Rows {
       const F32 scale = of_row(scales);
       return select(is_ordinary(scale), multiply(v, of_row), rescale(v, scale, kNoOffset));
     };
-    y_.multiply(patch.begin(width_),
-                ordinary ? bundles_->map(t, scaled_, multiply) : bundles_->map(t, scaled_, either),
-                1.0f);
+    const int64_t begin = patch.begin(width_);
+    ordinary ? bundles_->encode(y_, begin, t, multiply) : bundles_->encode(y_, begin, t, either);
   }
 
   void compute_static(int64_t row, int64_t rows, int64_t group) {
@@ -166,7 +165,6 @@ class Rows {
   Flat scale_;
   std::optional<Bundles> bundles_;
   Buffer scales_;
-  Buffer scaled_;
   Buffer buffer_;
   float* t_;
 };

@@ -35,14 +35,11 @@ void quantize_bundles(const Plan& plan, const Call& call, int64_t first, int64_t
   Scales scales(plan, call);
   Quantizer y(call.output(kY), plan.target.encoding);
   Bundles bundles(width);
-  Buffer buffer;
   for_each_tile(first, last, plan.bundle, [&](int64_t row, int64_t rows) {
     const Tile tile = values.get({row, rows, 0, width}, plan.bundle * width);
     const Fits fits = scales.fit_slices(bundles.measure(tile, plan.target.symmetric), rows);
     scales.record(row, rows, fits);
-    const Tile t =
-        fits.with_rescaling([&](auto rescaling) { return bundles.map(tile, buffer, rescaling); });
-    y.multiply(row * width, t, 1.0f);
+    fits.with_rescaling([&](auto rescaling) { bundles.encode(y, row * width, tile, rescaling); });
   });
 }
 

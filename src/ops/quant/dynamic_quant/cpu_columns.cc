@@ -51,18 +51,11 @@ class Strip {
 
   void encode(int64_t first, int64_t last, const Fits& fits) {
     for_each_patch(first, last, [&](int64_t begin, const Tile& tile) {
-      auto* t = rescaled_.get<float>(tile.size);
-      visit_floats(tile.data, tile.dtype, [&](const auto* v) {
-        fits.with_rescaling([&](auto rescaling) {
-          for_each_in_laps(tile.size, lap_, [=](int64_t i, int64_t column, auto count) {
-            const auto of_column = [=](const float* values) {
-              return load(values + column, Full());
-            };
-            store(t + i, rescaling(load(v + i, count), of_column), count);
-          });
+      fits.with_rescaling([&](auto rescaling) {
+        y_.map(begin, tile, lap_, [=](F32 v, int64_t i, auto /*count*/) {
+          return rescaling(v, [=](const float* values) { return load(values + i, Full()); });
         });
       });
-      y_.multiply(begin, {t, DType::kFloat32, tile.size, tile.next}, 1.0f);
     });
   }
 
@@ -89,7 +82,6 @@ class Strip {
   Scales scales_;
   Quantizer y_;
   Buffer buffer_;
-  Buffer rescaled_;
   int64_t matrix_ = 0;
   int64_t column_ = 0;
   int64_t columns_ = 0;

@@ -71,31 +71,27 @@ void quantize_tiles(const Call& call, const Patches& patches, int64_t first, int
   Parameter offsets(call.input_if_any(kOffset), problem);
   Writer y(call.output(kY));
   Quantizer quantizer(call.output(kY), {dtype});
-  Buffer buffer;
 
   const auto quantize = [&](const Patch& patch) {
     const int64_t begin = patch.begin(problem.width);
-    const int64_t n = patch.size();
-    const Columns scale = scales.at(patch);
-    const Columns offset = offsets.at(patch);
-    const auto transform = [&](auto* to, auto finish) {
-      visit_floats(x.read(begin, n), x.dtype(), [&](const auto* v) {
-        for_each_vector(n, [=](int64_t i, auto count) {
-          const F32 t =
-              affine(load(v + i, count), scale.at(i, count), offset.at(i, count), divides);
-          store(to + i, finish(t), count);
+    const Tile tile{x.read(begin, patch.size()), x.dtype(), patch.size()};
+    const auto scaled = [divides, scale = scales.at(patch), offset = offsets.at(patch)](
+                            F32 v, int64_t i, auto count) {
+      return affine(v, scale.at(i, count), offset.at(i, count), divides);
+    };
+    const auto write_as = [&]<class T>(T) {
+      y.write<T>(begin, tile.size, [&](T* codes) {
+        visit_floats(tile.data, tile.dtype, [&](const auto* v) {
+          for_each_vector(tile.size, [=](int64_t i, auto count) {
+            store(codes + i, nearest_saturated(scaled(load(v + i, count), i, count)), count);
+          });
         });
       });
     };
-    const auto write_as = [&]<class T>(T) {
-      y.write<T>(begin, n,
-                 [&](T* codes) { transform(codes, [](F32 t) { return nearest_saturated(t); }); });
-    };
     if (dtype == DType::kUInt8) return write_as(std::uint8_t());
     if (dtype == DType::kInt32) return write_as(int32_t());
-    auto* tamed = buffer.get<float>(n);
-    transform(tamed, [](F32 t) { return tame(t); });
-    quantizer.multiply(begin, {tamed, DType::kFloat32, n}, 1.0f);
+    quantizer.map(begin, tile, tile.size,
+                  [=](F32 v, int64_t i, auto count) { return tame(scaled(v, i, count)); });
   };
   for (int64_t index = first; index < last; ++index) quantize(patches[index]);
 }
