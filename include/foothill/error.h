@@ -27,7 +27,8 @@ class Error : public std::invalid_argument {
   std::string parameter_;
 };
 
-// A result that does not fit in the host's memory. Nothing has been written.
+// A result, or a kernel's scratch, that does not fit in the host's memory. After scratch, the
+// outputs may be partly written.
 class OutOfMemory : public std::bad_alloc {
  public:
   OutOfMemory(std::string_view function, std::string_view result, std::string_view reason)

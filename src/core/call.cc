@@ -146,7 +146,11 @@ void run(const Call& call) {
   const StandardFloats standard_floats;
   if (call.device().is_cuda()) return cuda::run(call);
   if (call.op.check_values != nullptr) call.op.check_values(call);
-  call.op.cpu.run(call);
+  try {
+    call.op.cpu.run(call);
+  } catch (const std::bad_alloc&) {
+    throw OutOfMemory(call.op.name, "scratch", "does not fit in memory");
+  }
 }
 
 Explanation explain(const Call& call, Device device, const Machine& chip) {

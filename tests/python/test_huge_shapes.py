@@ -116,3 +116,11 @@ def test_a_huge_input(framework, name):
 @cases("name", MULTIPLYING)
 def test_a_huge_result_of_smaller_inputs(framework, name):
     check(framework, name, MULTIPLYING, FACTORS[:2], FACTORS[2:])
+
+
+def test_scratch_that_does_not_fit():
+    """The results take 9 bytes for each pair, and fit. Sorting the pairs does not."""
+    call = "moe_init_routing(view('int8', n, 1), view('int32', n, 1), expert_num=1)"
+    printed = python(f"    FRAMEWORK, CALLS = 'numpy', {[(call, 3 * 2**24)]!r}\n{CHILD}")
+    message = "moe_init_routing: scratch does not fit in memory"
+    assert list(json.loads(printed).values()) == [["MemoryError", message]]
