@@ -75,7 +75,9 @@ class Bundles {
   template <class Function>
   void encode(Quantizer& y, int64_t begin, const Tile& tile, Function function) {
     if (width_ % kLanes != 0) return y.multiply(begin, map(tile, mapped_, function), 1.0f);
-    const int64_t inverse = ceil_div(int64_t{1} << 32, width_);  // exact within any bundle
+    // No vector spans two rows. Its row is i / width, which this gives exactly for i below 2^16.
+    static_assert(kTile <= 1 << 16);
+    const int64_t inverse = ceil_div(int64_t{1} << 32, width_);
     y.map(begin, tile, tile.size, [=](F32 v, int64_t i, auto /*count*/) {
       return function(v, [=](const float* values) { return F32(values[i * inverse >> 32]); });
     });

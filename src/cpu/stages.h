@@ -53,7 +53,8 @@ class Quantizer {
  public:
   Quantizer(const Tensor& y, Encoding encoding) : y_(y), encoding_(encoding) {}
 
-  // scaled(v, i, count), which must be tame, of each vector v at place i in a lap of the tile.
+  // scaled(v, i, count), which must be tame, of each vector v. Its place i is a multiple of kLanes,
+  // and starts again from 0 every `lap` values.
   template <class Scaled>
   void map(int64_t begin, const Tile& tile, int64_t lap, Scaled scaled);
   // v / scale + offset.
@@ -85,7 +86,7 @@ template <class Scaled>
 void Quantizer::map(int64_t begin, const Tile& tile, int64_t lap, Scaled scaled) {
   visit_floats(tile.data, tile.dtype, [&]<class T>(const T* v) {
     if (encoding_.dtype == DType::kInt8) {
-      const auto* next = static_cast<const Float16*>(tile.next != nullptr ? tile.next : v);
+      const auto* next = static_cast<const std::uint16_t*>(tile.next != nullptr ? tile.next : v);
       return y_.write<std::int8_t>(begin, tile.size, [&](std::int8_t* codes) {
         for_each_tile(0, tile.size, lap, [&](int64_t i, int64_t n) {
           map_to_int8(v + i, next + i, n, scaled, codes + i);

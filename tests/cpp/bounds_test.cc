@@ -56,6 +56,7 @@ TEST(Bounds, SoDoResultsThatAreStreamed) {
   const Tensor few = tame(kBFloat16, {1, 1, 1, 128});
   for (const Sample& sample :
        {Sample{"", call_of(tame(kFloat16, {4096, 4099}), DynamicQuantOptions{})},
+        Sample{"", call_of(tame(kFloat16, {131072, 128}), DynamicQuantOptions{})},
         Sample{"", call_of(heads, few, few, {.align_len = 1})}}) {
     const std::vector<Tensor> expected = sample.run();
     Fence fence(Fence::Side::kAfter);

@@ -95,12 +95,6 @@ def test_each_short_row_of_a_full_bundle_has_its_own_scale(isa, symmetric):
         op.check(x=x, is_symmetrical=symmetric)
 
 
-@cases("mode, shape", [("perchannel", (8200, 2064)), ("pertoken", (210000, 80))])
-def test_codes_that_go_past_the_cache(mode, shape):
-    """Some of these runs start on a cache line, and the others do not."""
-    op.check(**call(shape, F16, mode))
-
-
 @every_mode
 @cases("sign", [1, -1])
 def test_zero_is_not_forced_into_the_range(isa, mode, sign):

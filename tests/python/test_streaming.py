@@ -3,7 +3,7 @@
 import numpy as np
 
 import foothill
-from support import BF16, F16, I8, assert_same, cases, signed
+from support import BF16, F16, I8, assert_same, cases, signed, using
 
 every_offset = cases("offset", [0, 2, 48])
 
@@ -26,6 +26,19 @@ def test_codes(isa, offset, width):
     y, around = placed((4096, width), I8, offset)
     foothill.dynamic_quant(np.tile(rows, (512, 1)), out=(y, np.empty(4096, "f4"), None))
     assert_same(y, np.tile(foothill.dynamic_quant(rows)[0], (512, 1)))
+    assert all((part == 0x7B).all() for part in around)
+
+
+@every_offset
+@cases("mode, width", [("perchannel", 2064), ("pertoken", 80)])
+def test_codes_of_several_scales(isa, offset, mode, width):
+    rows = signed((8, width), F16)
+    repeats = 2**24 // rows.size + 1
+    y, around = placed((8 * repeats, width), I8, offset)
+    scale = np.empty(width if mode == "perchannel" else len(y), "f4")
+    with using(threads=1):  # More would share the columns, in runs too short to stream.
+        foothill.dynamic_quant(np.tile(rows, (repeats, 1)), quant_mode=mode, out=(y, scale, None))
+    assert_same(y, np.tile(foothill.dynamic_quant(rows, quant_mode=mode)[0], (repeats, 1)))
     assert all((part == 0x7B).all() for part in around)
 
 
