@@ -67,6 +67,11 @@ def test_defaults_are_static_int8_with_the_gate_on_the_right():
     assert_same(op(F16([[0.5, -0.25, 64, 32]])), (I8([[32, -8]]), F32([0])))
 
 
+def test_a_static_scale_of_zero_gives_the_code_zero(isa):
+    y, _ = op(F16([[1, 1, 64, 64]]), quant_scale=F32([0, 2]), quant_offset=F32([5, 5]))
+    assert_same(y, I8([[0, 37]]))
+
+
 @cases("dtype", [I32, F16, BF16])
 @cases("mode", MODES)
 @cases("left", [False, True])
