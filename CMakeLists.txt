@@ -12,6 +12,11 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
 
+# Most of a small file's compile time goes to its headers, so files are compiled in batches. Names
+# that are local to a file must therefore differ from those of others in its namespace.
+option(FOOTHILL_UNITY "Compile source files in batches" ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
@@ -24,6 +29,8 @@ file(GLOB_RECURSE cuda_kernels CONFIGURE_DEPENDS src/*.cu)
 file(GLOB cuda_runtime src/cuda/queue.cc src/cuda/cublas.cc)
 file(GLOB cuda_absent src/cuda/absent.cc)
 list(REMOVE_ITEM common ${cpu_kernels} ${cuda_runtime} ${cuda_absent})
+# The kernels' shared stages are tuned as calls, and stay out of their callers' batches.
+set_source_files_properties(src/cpu/stages.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # Everything but the CUDA back end, for which the tests have more than one.
 add_library(foothill_common OBJECT ${common})
@@ -31,13 +38,18 @@ foothill_configure(foothill_common)
 foothill_cpu_kernels(common_objects ${cpu_kernels})
 list(APPEND common_objects $<TARGET_OBJECTS:foothill_common>)
 
+# The whole library without CUDA, for whatever links no GPU code.
+add_library(foothill_no_cuda OBJECT ${cuda_absent})
+foothill_configure(foothill_no_cuda)
+set(cpu_only_objects ${common_objects} $<TARGET_OBJECTS:foothill_no_cuda>)
+
 add_library(foothill ${common_objects})
 add_library(foothill::foothill ALIAS foothill)
 foothill_configure(foothill)
 if(foothill_has_cuda)
   foothill_target_cuda(foothill ${cuda_runtime} ${cuda_kernels})
 else()
-  target_sources(foothill PRIVATE ${cuda_absent})
+  target_sources(foothill PRIVATE $<TARGET_OBJECTS:foothill_no_cuda>)
 endif()
 target_include_directories(foothill INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
@@ -49,7 +61,10 @@ endif()
 
 if(FOOTHILL_PYTHON)
   add_subdirectory(bindings/python)
-else()
+endif()
+
+# The tests install the C++ package too, so that one build serves them all.
+if(FOOTHILL_TESTS OR NOT FOOTHILL_PYTHON)
   include(cmake/install.cmake)
   if(FOOTHILL_ACLNN)
     add_subdirectory(bindings/aclnn)

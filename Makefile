@@ -2,59 +2,84 @@
 PYTHON ?= python3
 VENV ?= .venv
 CUDA ?= ON
+JOBS ?= $(shell nproc)
 OFFLINE_DEPS ?= build/offline-deps
-OLDEST_TORCH := $(abspath $(VENV))/torch-2.10
+OLDEST := $(abspath $(VENV))/oldest
 BIN := $(abspath $(VENV))/bin
 MACHINE_PATH := $(PATH)
 export PATH := $(BIN):$(PATH)
+export CMAKE_BUILD_PARALLEL_LEVEL ?= $(JOBS)
+# uv compiles no bytecode, so Python must keep its own, or every `import torch` takes ten seconds.
+unexport PYTHONDONTWRITEBYTECODE
 
 CXX_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.c' '*.cc' '*.h' '*.cu' '*.cuh'))
 DEPS := -DFOOTHILL_DEPS_DIR=$(CURDIR)/build/deps
+UV_INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
+PYTEST = $(BIN)/pytest --quiet --numprocesses=$(JOBS) --dist=worksteal --durations=15 $(PYTEST_FLAGS)
 
+# One build, in build/dev, serves the C++ tests, the Python package and clang-tidy.
+DEVELOP := -DFOOTHILL_TESTS=ON -DFOOTHILL_WERROR=ON -DFOOTHILL_ACLNN=ON -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
 CPU_TESTS := -G Ninja -DFOOTHILL_TESTS=ON -DFOOTHILL_WERROR=ON -DFOOTHILL_CUDA=OFF -DFOOTHILL_ONNXRUNTIME=OFF
-# Clang, lightly optimised, with line numbers for the reports.
+# Clang, lightly optimised, with assertions, and with line numbers for the reports.
 SANITIZED := $(CPU_TESTS) $(DEPS) -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_CXX_FLAGS_RELEASE="-O1 -gline-tables-only"
 ADDRESS := -fsanitize=address,undefined -fno-sanitize-recover=all
 # Edges alone: the comparisons in the kernels are of counters, and tell the fuzzer nothing.
 COVERAGE := -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp
 FUZZ_SECONDS ?= 1800
 
-.PHONY: demo test test-cpp test-python test-oldest-torch test-sanitizers test-aarch64 fuzz accuracy
-.PHONY: bench offline-deps gpu-check lint format install clean
+# $(call install_editable,BUILD FOLDER,CMAKE OPTIONS). --verbose lets the build's progress through.
+install_editable = $(BIN)/pip install --verbose --no-build-isolation --editable . -Cbuild-dir=$(1) \
+  $(addprefix -Ccmake.args=,$(DEPS) -DFOOTHILL_CUDA=$(CUDA) $(2))
+
+.PHONY: demo install develop packages test test-all test-cpp test-python test-oldest test-oldest-torch
+.PHONY: test-sanitizers test-aarch64 fuzz accuracy bench offline-deps gpu-check
+.PHONY: lint lint-quick mypy tidy format clean
 
 demo: CUDA = OFF
 demo: install
 	$(BIN)/foothill demo
 
+install: $(VENV)/build.stamp
+	$(call install_editable,build/python)
+
+develop: $(VENV)/build.stamp
+	$(call install_editable,build/dev,$(DEVELOP))
+
+packages: $(VENV)/dev.stamp $(OLDEST).stamp
+
 test: test-cpp test-python
 
-test-cpp: $(VENV)/build.stamp
-	$(BIN)/cmake -S . -B build/cpp -G Ninja $(DEPS) -DFOOTHILL_TESTS=ON -DFOOTHILL_WERROR=ON \
-	  -DFOOTHILL_ACLNN=ON -DFOOTHILL_CUDA=$(CUDA) -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
-	$(BIN)/cmake --build build/cpp
-	$(BIN)/ctest --test-dir build/cpp --parallel --output-on-failure --timeout 600
+# Every case of every check. Elsewhere the slow ones are sampled, and no model is downloaded.
+test-all: PYTEST_FLAGS = -m ''
+test-all: OLDEST_TESTS = tests/python
+test-all: TIDY_FLAGS = --each
+test-all: lint test test-oldest test-sanitizers test-aarch64
 
-test-python: install $(VENV)/dev.stamp
-	$(BIN)/pytest --quiet
+test-cpp: develop
+	$(BIN)/ctest --test-dir build/dev --parallel $(JOBS) --output-on-failure --timeout 600
 
-test-oldest-torch: install $(VENV)/dev.stamp $(OLDEST_TORCH)
-	PYTHONPATH=$(OLDEST_TORCH) $(BIN)/pytest --quiet \
-	  tests/python/test_torch.py tests/python/test_compile.py tests/python/test_npu_*.py
+test-python: develop $(VENV)/dev.stamp
+	$(PYTEST)
+
+# The tests that lean on other libraries, with each at the lowest version that pyproject.toml allows.
+OLDEST_TESTS = $(addprefix tests/python/test_,torch.py compile.py npu_*.py dump_files.py onnx_nodes.py formats.py)
+test-oldest test-oldest-torch: develop packages
+	PYTHONPATH=$(OLDEST) $(PYTEST) $(OLDEST_TESTS)
 
 test-sanitizers: $(VENV)/build.stamp
 	$(BIN)/cmake -S . -B build/address $(SANITIZED) -DCMAKE_CXX_FLAGS="$(ADDRESS)"
 	$(BIN)/cmake --build build/address --target foothill_tests
-	build/address/tests/cpp/foothill_tests --gtest_brief=1
+	tests/cpp/in_shards.sh $(JOBS) build/address/tests/cpp/foothill_tests
 	$(BIN)/cmake -S . -B build/thread $(SANITIZED) -DCMAKE_CXX_FLAGS=-fsanitize=thread
 	$(BIN)/cmake --build build/thread --target foothill_pool_tests
 	build/thread/tests/cpp/foothill_pool_tests --gtest_brief=1
 
 # The kernels' tests under qemu-user, whose digest must be this machine's.
-test-aarch64: test-cpp offline-deps
+test-aarch64: develop offline-deps
 	$(BIN)/cmake -S . -B build/aarch64 $(CPU_TESTS) --toolchain cmake/aarch64.cmake \
 	  -DFOOTHILL_DEPS_DIR=$(abspath $(OFFLINE_DEPS))
 	$(BIN)/cmake --build build/aarch64 --target foothill_tests
-	tests/cpp/check_aarch64.sh build/cpp build/aarch64
+	tests/cpp/check_aarch64.sh build/dev build/aarch64
 
 fuzz: $(VENV)/build.stamp
 	$(BIN)/cmake -S . -B build/fuzz $(SANITIZED) -DCMAKE_CXX_FLAGS="$(ADDRESS) $(COVERAGE)"
@@ -62,8 +87,8 @@ fuzz: $(VENV)/build.stamp
 	mkdir -p build/fuzz/corpus
 	cd build/fuzz && tests/cpp/foothill_fuzzer corpus -max_len=512 -len_control=0 -timeout=30 -max_total_time=$(FUZZ_SECONDS)
 
-accuracy: test-cpp
-	build/cpp/tests/cpp/foothill_tests --gtest_also_run_disabled_tests --gtest_filter='Accuracy.*Every*'
+accuracy: develop
+	build/dev/tests/cpp/foothill_tests --gtest_also_run_disabled_tests --gtest_filter='Accuracy.*Every*'
 
 bench: install $(VENV)/dev.stamp
 	$(BIN)/python -m bench --chart build/performance.svg
@@ -75,34 +100,35 @@ offline-deps: $(VENV)/build.stamp
 gpu-check:
 	PATH="$(MACHINE_PATH)" tests/cuda/check.sh $(PYTHON) $(OFFLINE_DEPS)
 
-# clang-tidy reads the compilation databases that `make test` leaves.
-lint: $(VENV)/dev.stamp
-	clang-format --dry-run --Werror $(CXX_FILES)
+lint: lint-quick mypy tidy
+
+lint-quick: $(VENV)/lint.stamp
+	@clang-format --dry-run --Werror $(CXX_FILES)
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
-	$(BIN)/mypy
-	$(BIN)/python .ci/tidy.py build/cpp build/python
 
-format: $(VENV)/dev.stamp
-	clang-format -i $(CXX_FILES)
+mypy: $(VENV)/dev.stamp
+	$(BIN)/mypy
+
+tidy: develop
+	$(BIN)/python .ci/tidy.py build/dev $(TIDY_FLAGS)
+
+format: $(VENV)/lint.stamp
+	@clang-format -i $(CXX_FILES)
 	$(BIN)/ruff format
 
-install: $(VENV)/build.stamp
-	@echo "Building Foothill. The first time takes a few minutes."
-	$(BIN)/pip install --quiet --no-build-isolation --editable . -Cbuild-dir=build/python \
-	  -Ccmake.args="$(DEPS);-DFOOTHILL_CUDA=$(CUDA);-DCMAKE_EXPORT_COMPILE_COMMANDS=ON"
-
-$(VENV)/pyvenv.cfg:
+$(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet uv
 
 # Installs one dependency group of pyproject.toml.
-$(VENV)/%.stamp: pyproject.toml | $(VENV)/pyvenv.cfg
-	$(BIN)/python -m pip install --quiet 'pip>=25.1'
-	$(BIN)/python -m pip install --quiet --group $*
+$(VENV)/%.stamp: pyproject.toml | $(BIN)/uv
+	$(UV_INSTALL) --group $*
 	touch $@
 
-$(OLDEST_TORCH): | $(VENV)/dev.stamp
-	$(BIN)/python -m pip install --quiet --no-warn-conflicts --target $@ 'torch==2.10.*'
+$(OLDEST).stamp: pyproject.toml | $(BIN)/uv
+	$(UV_INSTALL) --target $(OLDEST) --resolution lowest-direct --only-binary :all: --all-extras -r pyproject.toml
+	touch $@
 
 clean:
 	rm -rf build

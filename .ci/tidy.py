@@ -1,7 +1,9 @@
-"""Runs clang-tidy once on every C++ source file that the given build folders compile."""
+"""Runs clang-tidy on every C++ source file, as a build folder compiles it."""
 
+import argparse
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -9,41 +11,69 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+# What misc-unused-using-decls and misc-unused-alias-decls look at, but only in a main file.
+DECLARATION = re.compile(r"^\s*(using [\w:]+;|namespace \w+ =)", re.MULTILINE)
+
+Entry = dict[str, str]  # of a compilation database
 
 
-def main(builds: list[str]) -> int:
+def members(entry: Entry) -> list[str]:
+    """The sources that an entry compiles: those of a unity batch, or its one file."""
+    file = Path(entry["file"])
+    if file.parent.name != "Unity":
+        return [str(file)]
+    return re.findall(r'#include "(.+)"', file.read_text())
+
+
+def for_clang(entry: Entry, file: str) -> Entry:
+    """The entry's command for `file`, without the flags that only GCC knows."""
+    flags = entry["command"].replace(f"-c {entry['file']}", f"-x c++ -c {file}").split(" ")
+    command = " ".join(flag for flag in flags if not flag.startswith(("--param", "-mtls")))
+    return {"directory": entry["directory"], "command": command, "file": file}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path)
+    parser.add_argument(
+        "--each",
+        action="store_true",
+        help="check each file apart from its batch, which also finds a missing #include",
+    )
+    arguments = parser.parse_args()
     tracked = subprocess.check_output(["git", "ls-files", "*.cc", "*.cu"], cwd=ROOT, text=True)
-    sources = {str(ROOT / name) for name in tracked.splitlines()}
-    entries = [
-        entry
-        for build in builds
-        for entry in json.loads(Path(build, "compile_commands.json").read_text())
-        if entry["file"] in sources and "nvcc" not in entry["command"].split()[0]
-    ]
+    unchecked = {str(ROOT / name) for name in tracked.splitlines()}
+
     # A kernel is compiled once per instruction set, and the last of those is checked. The tests
     # bring in the portable headers, and compile the CUDA kernels as C++ for the emulator.
-    chosen = {entry["file"]: entry for entry in entries}
-    if missing := sources - chosen.keys():
-        print("not compiled by any build:", *sorted(missing))
+    jobs: list[Entry] = []
+    for entry in reversed(json.loads((arguments.build / "compile_commands.json").read_text())):
+        fresh = unchecked.intersection(members(entry))
+        if not fresh or re.search(r"\bnvcc ", entry["command"]):
+            continue
+        unchecked -= fresh
+        files = {file for file in fresh if DECLARATION.search(Path(file).read_text())}
+        files |= fresh if arguments.each or len(fresh) == 1 else {entry["file"]}
+        jobs += [for_clang(entry, file) for file in files]
+    if unchecked:
+        print("not compiled by the build:", *sorted(unchecked))
         return 1
 
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
-        for entry in chosen.values():  # clang-tidy rejects flags that only GCC knows
-            flags = entry["command"].split(" ")
-            entry["command"] = " ".join(f for f in flags if not f.startswith(("--param", "-mtls")))
-        Path(folder, "compile_commands.json").write_text(json.dumps(list(chosen.values())))
+        Path(folder, "compile_commands.json").write_text(json.dumps(jobs))
 
-        def passes(source: str) -> bool:
-            command = ["clang-tidy", "--quiet", "-p", folder, source]
+        def passes(job: Entry) -> bool:
+            command = ["clang-tidy", "--quiet", "-p", folder, job["file"]]
             done = subprocess.run(command, capture_output=True, text=True)
             if done.returncode != 0:
                 print(done.stdout, done.stderr, flush=True)
             return done.returncode == 0
 
-        failures = list(pool.map(passes, sorted(chosen))).count(False)
-    print(f"clang-tidy: {len(chosen)} files, {failures} with findings")
+        jobs.sort(key=lambda job: len(members(job)), reverse=True)  # the long ones first
+        failures = list(pool.map(passes, jobs)).count(False)
+    print(f"clang-tidy: {len(jobs)} files or batches, {failures} with findings")
     return 1 if failures else 0
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    sys.exit(main())

@@ -24,7 +24,8 @@ function(foothill_configure target)
   # The same bits everywhere: no multiply-add is fused unless the source says so.
   set(flags -ffp-contract=off -fno-fast-math -Wall -Wextra $<$<BOOL:${FOOTHILL_WERROR}>:-Werror>)
   target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${flags}>")
-  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_EXTENSIONS OFF)
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_EXTENSIONS OFF
+    UNITY_BUILD ${FOOTHILL_UNITY} UNITY_BUILD_BATCH_SIZE 20)
 endfunction()
 
 # For a library that others load. It stays loaded, as its threads and objects may outlive a dlclose.

@@ -1,5 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
-add_library(foothill_aclnn SHARED ${sources} ${cuda_absent} ${common_objects})
+add_library(foothill_aclnn SHARED ${sources} ${cpu_only_objects})
 foothill_configure(foothill_aclnn)
 target_compile_definitions(foothill_aclnn PRIVATE FOOTHILL_TARGET=portable)
 target_include_directories(foothill_aclnn PRIVATE include)

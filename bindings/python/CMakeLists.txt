@@ -9,4 +9,4 @@ if(NOT APPLE)
   target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
 endif()
 
-install(TARGETS _native LIBRARY DESTINATION foothill)
+install(TARGETS _native LIBRARY DESTINATION foothill COMPONENT python)

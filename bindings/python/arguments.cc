@@ -130,6 +130,9 @@ Arguments::Arguments(const OpDef& op, const nb::tuple& values, nb::handle soc, R
 Operand Arguments::operand(nb::handle value, Arity arity, Use use, Parameter parameter) {
   Operand tensors;
   const auto add = [&](nb::handle array) {
+    if (use == Use::kRead && framework_of(array) == nullptr) {
+      if (nb::object copy = array_from_numpy_scalar(array)) array = alive_.emplace_back(copy);
+    }
     tensors.push_back(read_(array, use, parameter));
     if (!first_.is_valid() && framework_of(array) != nullptr) first_ = array;
     if (use == Use::kWrite) written_.push_back(array);

@@ -60,6 +60,8 @@ Context context_on(Device device);
 
 void import_numpy();
 bool is_numpy_bool(nb::handle object);
+// A 0-d array with the scalar's value, or null for anything but a NumPy scalar.
+nb::object array_from_numpy_scalar(nb::handle object);
 // The name of a NumPy dtype or scalar type.
 std::optional<std::string> numpy_dtype_name(nb::handle object);
 

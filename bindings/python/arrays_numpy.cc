@@ -1,5 +1,6 @@
 // NumPy's C API, since ml_dtypes arrays export neither DLPack nor a buffer.
 #include "arrays.h"
+#include "gil.h"
 
 #define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
 #include <numpy/arrayobject.h>
@@ -46,7 +47,8 @@ PyArray_Descr* descr_of(DType dtype) {
   for (const auto& [known, number] : kBuiltIn) {
     if (known == dtype) return PyArray_DescrFromType(number);
   }
-  const nb::object type = nb::module_::import_("ml_dtypes").attr(foothill::text(dtype).c_str());
+  const nb::object module = parked_if_exiting([] { return nb::module_::import_("ml_dtypes"); });
+  const nb::object type = module.attr(foothill::text(dtype).c_str());
   PyArray_Descr* descr = nullptr;
   if (PyArray_DescrConverter(type.ptr(), &descr) != NPY_SUCCEED) throw nb::python_error();
   return descr;
@@ -56,7 +58,18 @@ std::string text(PyArray_Descr* descr) {
   return nb::str(nb::handle(reinterpret_cast<PyObject*>(descr))).c_str();
 }
 
+// No array can be a masked one until the program has imported numpy.ma.
+bool is_masked(nb::handle array) {
+  if (PyArray_CheckExact(array.ptr())) return false;
+  const nb::handle module = PyDict_GetItemString(PyImport_GetModuleDict(), "numpy.ma");
+  return module.is_valid() && nb::isinstance(array, module.attr("MaskedArray"));
+}
+
 Tensor view_array(nb::handle object, Use use, const Parameter& parameter) {
+  if (is_masked(object)) {
+    warn(PyExc_UserWarning, concat(parameter.function, ": ", parameter.label(),
+                                   " is a masked array, and its mask is ignored"));
+  }
   auto* array = reinterpret_cast<PyArrayObject*>(object.ptr());
   const std::optional<DType> dtype = dtype_of(PyArray_DESCR(array));
   if (!dtype) parameter.refuse_type("has the unsupported dtype ", text(PyArray_DESCR(array)));
@@ -99,6 +112,13 @@ void import_numpy() {
 }
 
 bool is_numpy_bool(nb::handle object) { return PyArray_IsScalar(object.ptr(), Bool); }
+
+nb::object array_from_numpy_scalar(nb::handle object) {
+  if (!PyArray_IsScalar(object.ptr(), Generic)) return {};
+  PyObject* array = PyArray_FromScalar(object.ptr(), nullptr);
+  if (array == nullptr) throw nb::python_error();
+  return nb::steal(array);
+}
 
 std::optional<std::string> numpy_dtype_name(nb::handle object) {
   const bool scalar_type =

@@ -4,6 +4,8 @@
 #include <array>
 
 #include "arrays.h"
+#include "core/immortal.h"
+#include "gil.h"
 
 namespace foothill::python {
 namespace {
@@ -170,6 +172,10 @@ nb::object allocate_tensor(Tensor& tensor, Device device, nb::handle beside) {
   return result;
 }
 
+void mark_tensors_written(const nb::list& tensors) {
+  parked_if_exiting([&] { torch.increment_version(tensors); });
+}
+
 // torch's caching allocator, which follows the thread's current stream and needs no GIL.
 struct CachingAllocator : Allocator {
   std::shared_ptr<void> allocate(int64_t bytes, Device device, Stream /*stream*/) override {
@@ -188,7 +194,7 @@ struct CachingAllocator : Allocator {
     }
     return {made->dl_tensor.data, [made](void* /*data*/) { made->deleter(made); }};
   }
-} caching_allocator;
+};
 
 }  // namespace
 
@@ -196,10 +202,10 @@ Context context_on(Device device) {
   if (!device.is_cuda()) return {};
   void* stream = nullptr;
   if (torch.api->current_work_stream(kDLCUDA, device.index, &stream) != 0) throw nb::python_error();
+  static auto& caching_allocator = immortal(CachingAllocator());
   return {.stream = static_cast<Stream>(stream), .allocator = &caching_allocator};
 }
 
-const Framework kTorch = {is_tensor, view_tensor, allocate_tensor,
-                          [](const nb::list& tensors) { torch.increment_version(tensors); }};
+const Framework kTorch = {is_tensor, view_tensor, allocate_tensor, mark_tensors_written};
 
 }  // namespace foothill::python

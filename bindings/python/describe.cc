@@ -19,7 +19,7 @@ nb::tuple tuple_of(const Range& range, const Function& function) {
   return nb::tuple(items);
 }
 
-nb::object to_python(const AttrDef& def, const Attr& attr) {
+nb::object attr_to_python(const AttrDef& def, const Attr& attr) {
   return std::visit(
       [&]<class T>(T value) {
         if constexpr (std::is_same_v<T, Choice>) {
@@ -33,7 +33,7 @@ nb::object to_python(const AttrDef& def, const Attr& attr) {
       attr);
 }
 
-nb::tuple to_python(const std::vector<DTypeRow>& rows) {
+nb::tuple rows_to_python(const std::vector<DTypeRow>& rows) {
   return tuple_of(rows, [](const DTypeRow& row) {
     return tuple_of(row, [](DTypes set) {
       return tuple_of(set.members(), [](DType dtype) { return name_of(dtype); });
@@ -103,7 +103,7 @@ nb::tuple describe_onnx_nodes() {
     nb::dict presets;
     for (const auto& [name, value] : node.presets) {
       const AttrDef& def = *std::ranges::find(node.op->attrs, name, &AttrDef::name);
-      presets[nb::cast(name)] = to_python(def, value);
+      presets[nb::cast(name)] = attr_to_python(def, value);
     }
     return nb::make_tuple(node.domain, node.name, node.op->name, node.inputs, node.outputs,
                           presets);
@@ -118,7 +118,7 @@ nb::dict describe(const OpDef& op) {
   nb::dict chips;
   for (const Soc soc : kKnownSocs.members()) {
     if (const Profile* profile = op.profile_of(soc)) {
-      chips[text(soc).c_str()] = nb::make_tuple(to_python(op.rows_on(soc)), profile->facts);
+      chips[text(soc).c_str()] = nb::make_tuple(rows_to_python(op.rows_on(soc)), profile->facts);
     }
   }
   nb::dict info;
@@ -128,11 +128,11 @@ nb::dict describe(const OpDef& op) {
   info["inputs"] = tuple_of(op.inputs, operand);
   info["outputs"] = tuple_of(op.outputs, operand);
   info["attributes"] = tuple_of(op.attrs, [](const AttrDef& def) {
-    return nb::make_tuple(def.name, to_python(def, def.default_value),
+    return nb::make_tuple(def.name, attr_to_python(def, def.default_value),
                           nb::tuple(nb::cast(def.choices)), def.since_version, def.required,
                           std::holds_alternative<DType>(def.default_value));
   });
-  info["rows"] = to_python(op.rows);
+  info["rows"] = rows_to_python(op.rows);
   info["chips"] = chips;
   info["other_chips_unknown"] = op.other_chips_unknown;
   info["format"] = op.format;

@@ -6,6 +6,7 @@
 #include "arguments.h"
 #include "describe.h"
 #include "foothill/foothill.h"
+#include "gil.h"
 #include "ops/registry.h"
 
 namespace foothill::python {
@@ -19,12 +20,10 @@ nb::object invoke(const OpDef& op, const nb::tuple& values, nb::handle soc, nb::
   Arguments arguments(op, values, soc);
   prepare(arguments.call);
   if (!out.is_none()) arguments.bind(out);
-  for (const std::string& warning : arguments.call.warnings) {
-    if (PyErr_WarnEx(soc_warning.ptr(), warning.c_str(), 2) != 0) throw nb::python_error();
-  }
+  for (const std::string& warning : arguments.call.warnings) warn(soc_warning, warning);
   nb::object result = out.is_none() ? arguments.allocate() : nb::borrow(out);
   arguments.call.set_context(context_on(arguments.call.device()));
-  const nb::gil_scoped_release unlocked;
+  const GilReleased unlocked;
   run(arguments.call);
   return result;
 }
@@ -32,7 +31,7 @@ nb::object invoke(const OpDef& op, const nb::tuple& values, nb::handle soc, nb::
 PackedWeight pack(nb::handle w) {
   const Tensor tensor = view(w, Use::kRead, {"pack_weight", "w"});
   const Context context = context_on(tensor.device());
-  const nb::gil_scoped_release unlocked;
+  const GilReleased unlocked;
   return {pack_weight(tensor, context)};
 }
 
@@ -70,10 +69,10 @@ void define(nb::module_& m) {
   m.attr("SocWarning") = soc_warning;
 
   nb::class_<OpDef>(m, "Operator")
-      .def("run", invoke, "values"_a, "soc"_a.none(), "out"_a.none())
-      .def("explain", explain, "values"_a, "soc"_a.none(), "device"_a.none(),
+      .def("run", kParked<invoke>, "values"_a, "soc"_a.none(), "out"_a.none())
+      .def("explain", kParked<explain>, "values"_a, "soc"_a.none(), "device"_a.none(),
            "buffer_bytes"_a.none(), "cores"_a.none())
-      .def("infer", infer, "values"_a, "soc"_a.none(), "evaluate"_a)
+      .def("infer", kParked<infer>, "values"_a, "soc"_a.none(), "evaluate"_a)
       .def("describe", describe);
   nb::dict operators;
   for (const OpDef* op : ops::registry()) {
@@ -97,7 +96,7 @@ void define(nb::module_& m) {
         throw nb::type_error(
             "a PackedWeight lives in memory only: save the weight, and pack it again");
       });
-  m.def("pack_weight", pack, "w"_a.none(),
+  m.def("pack_weight", kParked<pack>, "w"_a.none(),
         "Copies int8 w, [K, N] or [E, K, N], into the layout that quant_matmul reads fastest.");
 
   m.def(

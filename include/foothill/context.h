@@ -34,7 +34,8 @@ struct Context {
 };
 
 // The size of Foothill's own pool, the caller included: 1 to 1024. It starts as
-// FOOTHILL_NUM_THREADS, or else as the number of CPUs that the process may use.
+// FOOTHILL_NUM_THREADS, or else as the number of CPUs that the process may use: those of its
+// affinity mask, or its container's quota if that is less.
 int get_num_threads();
 void set_num_threads(std::int64_t n);
 

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <array>
+#include <cassert>
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <type_traits>
 
 #include "foothill/context.h"
 #include "foothill/dtype.h"
@@ -40,8 +42,15 @@ class Tensor {
   static Tensor empty(DType dtype, const Shape& shape, Device device = {},
                       const Context& context = {});
 
+  // A debug build asserts that T fits the dtype. Any tensor may be seen as bytes, or as integers of
+  // the size of its elements.
   template <class T = void>
   T* data() const {
+    if constexpr (std::is_arithmetic_v<T>) {
+      assert((sizeof(T) == 1 || sizeof(T) == item_size_) && "T is not the size of an element");
+      assert((std::is_integral_v<T> || dtype_ == DType::kFloat32 || dtype_ == DType::kFloat64) &&
+             "T is a float, and the elements are not");
+    }
     return static_cast<T*>(data_);
   }
   DType dtype() const { return dtype_; }

@@ -6,13 +6,13 @@
 namespace foothill {
 namespace {
 
-constexpr auto kNames =
+constexpr auto kSocNames =
     std::to_array<std::string_view>({"ascend310p", "ascend910b", "ascend910_93", "ascend950",
                                      "kirinx90", "kirin9030", "another chip", "any chip"});
 
 }  // namespace
 
-std::string text(Soc soc) { return std::string(kNames[static_cast<std::size_t>(soc)]); }
+std::string text(Soc soc) { return std::string(kSocNames[static_cast<std::size_t>(soc)]); }
 
 std::optional<Soc> soc_from_name(std::string_view name) {
   std::string lower(name);
@@ -23,8 +23,8 @@ std::optional<Soc> soc_from_name(std::string_view name) {
   }
   if (lower.starts_with("ascend910_95")) return Soc::kAscend950;
   const auto* found =
-      std::ranges::find_if(kNames, [&](auto family) { return lower.starts_with(family); });
-  return found == kNames.end() ? Soc::kOther : static_cast<Soc>(found - kNames.begin());
+      std::ranges::find_if(kSocNames, [&](auto family) { return lower.starts_with(family); });
+  return found == kSocNames.end() ? Soc::kOther : static_cast<Soc>(found - kSocNames.begin());
 }
 
 }  // namespace foothill

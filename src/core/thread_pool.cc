@@ -1,7 +1,6 @@
 #include "core/thread_pool.h"
 
 #include <pthread.h>
-#include <sched.h>
 
 #include <atomic>
 #include <charconv>
@@ -14,7 +13,9 @@
 #include <vector>
 
 #include "core/dims.h"
+#include "core/immortal.h"
 #include "core/text.h"
+#include "core/usable_cpus.h"
 #include "foothill/error.h"
 
 namespace foothill {
@@ -128,14 +129,6 @@ class Pool final : public Executor {
   }
 };
 
-int usable_cpus() {
-#ifdef __linux__
-  cpu_set_t cpus;
-  if (sched_getaffinity(0, sizeof cpus, &cpus) == 0) return CPU_COUNT(&cpus);
-#endif
-  return static_cast<int>(std::thread::hardware_concurrency());
-}
-
 int initial_num_threads() {
   const char* variable = std::getenv("FOOTHILL_NUM_THREADS");
   const std::string_view setting = variable != nullptr ? variable : "";
@@ -154,7 +147,7 @@ std::atomic<int> chosen_num_threads = 0;
 }  // namespace
 
 Executor& default_executor() {
-  static Pool pool;
+  static Pool& pool = immortal(Pool());
   return pool;
 }
 

@@ -18,15 +18,16 @@
 namespace foothill {
 namespace {
 
-constexpr auto kNames = std::to_array<std::string_view>({"portable", "neon", "avx2", "avx512"});
+constexpr auto kIsaNames = std::to_array<std::string_view>({"portable", "neon", "avx2", "avx512"});
 
 Isa initial_isa() {
   const char* variable = std::getenv("FOOTHILL_ISA");
-  const std::string_view setting = variable != nullptr && *variable != 0 ? variable : kNames.back();
-  const auto cap = std::ranges::find(kNames, setting) - kNames.begin();
-  if (cap == std::ssize(kNames)) {
+  const std::string_view setting =
+      variable != nullptr && *variable != 0 ? variable : kIsaNames.back();
+  const auto cap = std::ranges::find(kIsaNames, setting) - kIsaNames.begin();
+  if (cap == std::ssize(kIsaNames)) {
     throw Error(Error::Kind::kValue, "foothill", "FOOTHILL_ISA",
-                concat("must be ", any_of(kNames), ", got '", setting, "'"));
+                concat("must be ", any_of(kIsaNames), ", got '", setting, "'"));
   }
   std::vector<Isa> allowed = available_isas();
   std::erase_if(allowed, [&](Isa isa) { return isa > static_cast<Isa>(cap); });
@@ -38,7 +39,7 @@ std::atomic<int> chosen_isa = kUnset;
 
 }  // namespace
 
-std::string_view name_of(Isa isa) { return kNames.at(static_cast<std::size_t>(isa)); }
+std::string_view name_of(Isa isa) { return kIsaNames.at(static_cast<std::size_t>(isa)); }
 
 std::vector<Isa> available_isas() {
 #if defined(__x86_64__)

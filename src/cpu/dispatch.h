@@ -3,32 +3,32 @@
 
 #include "foothill/context.h"
 
-// Declares every compilation of a kernel, and cpu::NAME(), which picks the one for the current
-// instruction set. For use in namespace foothill.
+// Declares every compilation of a kernel, TARGET::OP::NAME, and cpu::OP::NAME(), which picks the
+// one for the current instruction set. For use in namespace foothill.
 #if defined(__x86_64__)
-#define FOOTHILL_CPU_KERNEL(name, ...)                      \
-  FOOTHILL_DECLARE_IN(portable, name, __VA_ARGS__)          \
-  FOOTHILL_DECLARE_IN(avx2, name, __VA_ARGS__)              \
-  FOOTHILL_DECLARE_IN(avx512, name, __VA_ARGS__)            \
-  namespace cpu {                                           \
-  inline auto name() {                                      \
-    const Isa isa = get_isa();                              \
-    if (isa == Isa::kAvx512) return avx512::name;           \
-    return isa == Isa::kAvx2 ? avx2::name : portable::name; \
-  }                                                         \
+#define FOOTHILL_CPU_KERNEL(op, name, ...)                          \
+  FOOTHILL_DECLARE_IN(portable::op, name, __VA_ARGS__)              \
+  FOOTHILL_DECLARE_IN(avx2::op, name, __VA_ARGS__)                  \
+  FOOTHILL_DECLARE_IN(avx512::op, name, __VA_ARGS__)                \
+  namespace cpu::op {                                               \
+  inline auto name() {                                              \
+    const Isa isa = get_isa();                                      \
+    if (isa == Isa::kAvx512) return avx512::op::name;               \
+    return isa == Isa::kAvx2 ? avx2::op::name : portable::op::name; \
+  }                                                                 \
   }
 #else
-#define FOOTHILL_CPU_KERNEL(name, ...)                                                 \
-  FOOTHILL_DECLARE_IN(portable, name, __VA_ARGS__)                                     \
-  FOOTHILL_DECLARE_IN(neon, name, __VA_ARGS__)                                         \
-  namespace cpu {                                                                      \
-  inline auto name() { return get_isa() == Isa::kNeon ? neon::name : portable::name; } \
+#define FOOTHILL_CPU_KERNEL(op, name, ...)                                                     \
+  FOOTHILL_DECLARE_IN(portable::op, name, __VA_ARGS__)                                         \
+  FOOTHILL_DECLARE_IN(neon::op, name, __VA_ARGS__)                                             \
+  namespace cpu::op {                                                                          \
+  inline auto name() { return get_isa() == Isa::kNeon ? neon::op::name : portable::op::name; } \
   }
 #endif
 
-#define FOOTHILL_DECLARE_IN(target, name, ...) \
-  namespace target {                           \
-  void name(__VA_ARGS__);                      \
+#define FOOTHILL_DECLARE_IN(scope, name, ...) \
+  namespace scope {                           \
+  void name(__VA_ARGS__);                     \
   }
 
 namespace foothill::cpu {

@@ -6,6 +6,7 @@
 #include <map>
 #include <mutex>
 
+#include "core/immortal.h"
 #include "cuda/queue.h"
 
 namespace foothill::cuda {
@@ -39,7 +40,7 @@ void check(cublasStatus_t status) {
 // One for each device, shared by all threads and kept for the life of the process.
 cublasLtHandle_t handle_of(Device device) {
   static std::mutex mutex;
-  static std::map<int, cublasLtHandle_t> handles;
+  static auto& handles = immortal(std::map<int, cublasLtHandle_t>());
   const std::lock_guard lock(mutex);
   cublasLtHandle_t& handle = handles[device.index];
   if (handle == nullptr) {

@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "core/immortal.h"
 #include "core/op_def.h"
 
 #define FOOTHILL_FOR_EACH_CHANNELWISE_OPERATOR(X) \

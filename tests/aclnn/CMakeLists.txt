@@ -6,7 +6,7 @@ set(sanitize -fsanitize=address -fno-omit-frame-pointer)
 # The layer is compiled again, so that AddressSanitizer sees inside it.
 file(GLOB sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/bindings/aclnn/*.cc")
 add_executable(foothill_aclnn_tests
-  entries_test.cc executor_test.cc runtime_test.cc ${sources} ${cuda_absent} ${common_objects})
+  entries_test.cc executor_test.cc runtime_test.cc ${sources} ${cpu_only_objects})
 foothill_configure(foothill_aclnn_tests)
 target_compile_definitions(foothill_aclnn_tests PRIVATE FOOTHILL_TARGET=portable)
 target_include_directories(foothill_aclnn_tests PRIVATE "${headers}")

@@ -11,6 +11,11 @@ for header in $headers; do
   done
 done
 
+# A program may call in from atexit or a static's destructor, so the library must destroy nothing.
+if nm -D --undefined-only lib64/libfoothill_aclnn.so | grep -E '__cxa_(thread_)?atexit'; then
+  echo "the library has a static with a destructor" && exit 1
+fi
+
 declared=$(grep -ohE '\b[aA]cl[A-Za-z0-9]+\(' $headers | tr -d '(' | sort -u)
 for name in ascendcl acl_rt nnopbase opapi opapi_nn opapi_math cust_opapi; do
   diff <(echo "$declared") <(nm -D --defined-only "lib64/lib$name.so" | cut -d' ' -f3 | sort)

@@ -7,7 +7,7 @@ target_link_libraries(foothill_samples PUBLIC GTest::gtest)
 
 add_executable(foothill_tests
   api_test.cc arbitrary_call.cc arithmetic_test.cc bounds_test.cc definitions_test.cc
-  radix_test.cc same_bits_test.cc threads_test.cc)
+  exit_test.cc radix_test.cc same_bits_test.cc threads_test.cc)
 foothill_configure(foothill_tests)
 target_compile_definitions(foothill_tests PRIVATE FOOTHILL_TARGET=portable)
 target_link_libraries(foothill_tests PRIVATE foothill foothill_samples GTest::gtest_main)
@@ -15,7 +15,8 @@ gtest_discover_tests(foothill_tests DISCOVERY_MODE PRE_TEST)
 
 # The pool alone, which is quick to build again with ThreadSanitizer.
 add_executable(foothill_pool_tests EXCLUDE_FROM_ALL
-  threads_test.cc ../../src/core/text.cc ../../src/core/thread_pool.cc)
+  threads_test.cc ../../src/core/text.cc ../../src/core/thread_pool.cc
+  ../../src/core/usable_cpus.cc)
 foothill_configure(foothill_pool_tests)
 target_link_libraries(foothill_pool_tests PRIVATE GTest::gtest_main Threads::Threads)
 
@@ -25,16 +26,17 @@ foothill_configure(foothill_fuzzer)
 target_link_options(foothill_fuzzer PRIVATE -fsanitize=fuzzer)
 target_link_libraries(foothill_fuzzer PRIVATE foothill foothill_samples)
 
-add_executable(foothill_cpu_only_tests without_cuda_test.cc ${cuda_absent} ${common_objects})
+add_executable(foothill_cpu_only_tests without_cuda_test.cc ${cpu_only_objects})
 foothill_configure(foothill_cpu_only_tests)
 target_link_libraries(foothill_cpu_only_tests PRIVATE GTest::gtest_main Threads::Threads)
 gtest_discover_tests(foothill_cpu_only_tests DISCOVERY_MODE PRE_TEST)
 
 # Installs the library, then builds and runs the example against the installed tree.
-if(NOT FOOTHILL_PYTHON AND NOT CMAKE_CROSSCOMPILING)
+if(NOT CMAKE_CROSSCOMPILING)
   set(prefix "${CMAKE_CURRENT_BINARY_DIR}/prefix")
   add_test(NAME Package.Installs
-    COMMAND "${CMAKE_COMMAND}" --install "${PROJECT_BINARY_DIR}" --prefix "${prefix}")
+    COMMAND "${CMAKE_COMMAND}" --install "${PROJECT_BINARY_DIR}" --component Unspecified
+      --prefix "${prefix}")
   add_test(NAME Package.BuildsTheExample
     COMMAND "${CMAKE_CTEST_COMMAND}"
       --build-and-test "${PROJECT_SOURCE_DIR}/examples/cpp" "${CMAKE_CURRENT_BINARY_DIR}/example"

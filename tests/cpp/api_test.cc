@@ -120,6 +120,14 @@ TEST(Api, RefusesByName) {
   EXPECT_EQ(blame([] { set_num_threads(0); }), "n");
 }
 
+TEST(ApiDeathTest, ADebugBuildAssertsThatDataHasItsType) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const Tensor halves(kRow.data(), kFloat16, {4});
+  EXPECT_EQ(halves.data<std::uint16_t>(), kRow.data());
+  EXPECT_DEBUG_DEATH(halves.data<float>(), "not the size of an element");
+  EXPECT_DEBUG_DEATH(Tensor(kInt32, {0}).data<float>(), "the elements are not");
+}
+
 TEST(Api, WarnsOfWhatMayNotFit) {
   std::vector<std::string> heard;
   const Context context{.warn = [&](const std::string& warning) { heard.push_back(warning); }};

@@ -3,17 +3,21 @@
 # Usage: check_aarch64.sh NATIVE-BUILD CROSS-BUILD
 set -euo pipefail
 
-native() { "$1/tests/cpp/foothill_tests" --gtest_brief=1 "${@:2}"; }
-emulated() {
-  qemu-aarch64 -cpu "$2" -L /usr/aarch64-linux-gnu "$1/tests/cpp/foothill_tests" --gtest_brief=1 "${@:3}"
+qemu=(qemu-aarch64 -L /usr/aarch64-linux-gnu)
+tests=tests/cpp/foothill_tests
+same_bits=SameBits.OnEveryInstructionSet
+expected=$("$1/$tests" --gtest_filter=$same_bits | grep '^digest ')
+
+same_digest() {
+  found=$("${qemu[@]}" -cpu "$2" "$1/$tests" --gtest_filter=$same_bits | grep '^digest ')
+  echo "$2: $found; here: $expected"
+  [ "$found" = "$expected" ]
 }
 
-emulated "$2" neoverse-n1 --gtest_filter='-*DeathTest*'
+same_digest "$2" neoverse-n1 &  # with the dot product
+with_dot_product=$!
+same_digest "$2" cortex-a72  # and without
+wait $with_dot_product
 
-same_bits=--gtest_filter=SameBits.OnEveryInstructionSet
-expected=$(native "$1" $same_bits | grep '^digest ')
-for cpu in neoverse-n1 cortex-a72; do  # with the dot product, and without
-  found=$(emulated "$2" $cpu $same_bits | grep '^digest ')
-  echo "$cpu: $found; here: $expected"
-  [ "$found" = "$expected" ]
-done
+"$(dirname "$0")/in_shards.sh" "$(nproc)" "${qemu[@]}" -cpu neoverse-n1 "$2/$tests" \
+  --gtest_filter="-*DeathTest*:$same_bits"

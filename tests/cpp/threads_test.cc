@@ -1,8 +1,12 @@
 #include <atomic>
+#include <filesystem>
+#include <fstream>
+#include <map>
 #include <thread>
 
 #include "core/split.h"
 #include "core/thread_pool.h"
+#include "core/usable_cpus.h"
 #include "support.h"
 
 namespace foothill::testing {
@@ -49,6 +53,45 @@ TEST(Pool, PassesExceptionsOn) {
   set_num_threads(2);
   EXPECT_THROW(default_executor().parallel_for(8, [](int64_t) { throw std::bad_alloc(); }),
                std::bad_alloc);
+}
+
+// The quota that is found where these are the only files.
+std::optional<int> quota_among(const std::map<std::string, std::string>& files) {
+  const std::string root = concat(::testing::TempDir(), "foothill-cgroup-", getpid());
+  for (const auto& [name, contents] : files) {
+    std::filesystem::create_directories(std::filesystem::path(root + name).parent_path());
+    std::ofstream(root + name) << contents;
+  }
+  const std::optional<int> quota = cpu_quota(root);
+  std::filesystem::remove_all(root);
+  return quota;
+}
+
+TEST(CpuQuota, IsTheTightestOnTheWayUpInWholeCpus) {
+  EXPECT_EQ(
+      quota_among({{"/proc/self/cgroup", "0::/\n"}, {"/sys/fs/cgroup/cpu.max", "200000 100000\n"}}),
+      2);
+  EXPECT_EQ(quota_among({{"/proc/self/cgroup", "0::/pod/job/task\n"},
+                         {"/sys/fs/cgroup/pod/cpu.max", "250000 100000\n"},
+                         {"/sys/fs/cgroup/pod/job/cpu.max", "800000 100000\n"},
+                         {"/sys/fs/cgroup/pod/job/task/cpu.max", "max 100000\n"}}),
+            3);
+}
+
+TEST(CpuQuota, IsReadFromVersionOneToo) {
+  EXPECT_EQ(quota_among({{"/proc/self/cgroup", "5:cpuset:/\n4:cpu,cpuacct:/docker/1f\n0::/\n"},
+                         {"/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "50000\n"},
+                         {"/sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n"}}),
+            1);
+}
+
+TEST(CpuQuota, MayBeAbsent) {
+  EXPECT_EQ(quota_among({}), std::nullopt);
+  EXPECT_EQ(quota_among({{"/proc/self/cgroup", "4:cpu:/\n0::/\n"},
+                         {"/sys/fs/cgroup/cpu.max", "max 100000\n"},
+                         {"/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n"},
+                         {"/sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n"}}),
+            std::nullopt);
 }
 
 }  // namespace

@@ -14,13 +14,13 @@ gtest_discover_tests(foothill_gpu_tests TEST_PREFIX Device. DISCOVERY_MODE PRE_T
 add_subdirectory(emulator)
 
 add_executable(foothill_emulated_tests emulator_test.cu ${cuda_kernels} ${cuda_runtime} ${common_objects})
-set_source_files_properties(emulator_test.cu ${cuda_kernels} PROPERTIES LANGUAGE CXX
-  COMPILE_OPTIONS "-include;${CMAKE_CURRENT_SOURCE_DIR}/emulator/builtins.h")
+set_source_files_properties(emulator_test.cu ${cuda_kernels} PROPERTIES LANGUAGE CXX)
 foothill_configure(foothill_emulated_tests)
 target_compile_definitions(foothill_emulated_tests PRIVATE FOOTHILL_TARGET=cuda)
 # A GPU faults on an access that is not aligned, and kernels read any memory as vectors.
 target_compile_options(foothill_emulated_tests PRIVATE -O2 -Wno-unknown-pragmas
-  -fsanitize=alignment -fsanitize-undefined-trap-on-error -fno-strict-aliasing)
+  -fsanitize=alignment -fsanitize-undefined-trap-on-error -fno-strict-aliasing
+  -include "${CMAKE_CURRENT_SOURCE_DIR}/emulator/builtins.h")
 target_link_libraries(foothill_emulated_tests PRIVATE
   foothill_cuda_tests foothill_samples foothill_emulator Threads::Threads ${CMAKE_DL_LIBS})
 gtest_discover_tests(foothill_emulated_tests TEST_PREFIX Emulated. DISCOVERY_MODE PRE_TEST)

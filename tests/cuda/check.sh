@@ -20,7 +20,7 @@ build() {
     -DFOOTHILL_ONNXRUNTIME=OFF \
     -DPython_EXECUTABLE="$python" -Dnanobind_DIR="$("$python" -m nanobind --cmake_dir)"
   cmake --build "$build" --parallel "$(nproc)" --target _native foothill_gpu_tests
-  cmake --install "$build" --prefix "$build/site"
+  cmake --install "$build" --component python --prefix "$build/site"
   cp -r python/foothill "$build/site"
 }
 

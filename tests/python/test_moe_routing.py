@@ -2,6 +2,7 @@
 
 import ml_dtypes
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -171,3 +172,8 @@ def test_routing_refusals(verdict, args):
 def test_unpermute_refusals(verdict, changes):
     args = dict(x=signed((3, 4), F16), row_idx=I32([0, 1, 2, 0]), probs=factors(2, 2))
     unpermute.refuses(verdict, **args | changes)
+
+
+def test_the_number_of_experts_is_required():
+    with pytest.raises(ValueError, match="expert_num is required"):
+        foothill.moe_init_routing(np.ones((1, 2), np.float32), np.zeros((1, 1), np.int32))

@@ -22,6 +22,7 @@ def python(code, **environment):
         text=True,
         timeout=120,
     )
+    assert done.returncode >= 0, f"killed by a signal: {done.stderr}"
     return (done.stdout + done.stderr).strip()
 
 
@@ -76,6 +77,45 @@ def test_a_forked_child_gets_threads_of_its_own():
         os.wait()
     """
     assert python(code, FOOTHILL_NUM_THREADS="2") == "True 2"
+
+
+@cases(
+    "call",
+    [
+        "foothill.dynamic_quant(x)",
+        "foothill.pack_weight(x.view(np.int8))",
+        "foothill.dynamic_quant(x[:1], is_symmetrical=Slow())",
+        "foothill.explain('dynamic_quant', x=x, is_symmetrical=Slow())",
+        "foothill.foreach_expm1([np.ma.array(x[0])])",
+    ],
+)
+def test_python_can_exit_while_a_daemon_thread_is_in_an_operator(call):
+    code = f"""
+        import sys, threading, time, warnings
+
+        class Slow:
+            def __index__(self):
+                time.sleep(0.001)
+                return 1
+
+        class Lingering:  # keeps the interpreter finalizing until the thread has woken
+            def __del__(self, sleep=time.sleep):
+                sleep(0.1)
+
+        warnings.simplefilter("always")
+        warnings.showwarning = lambda *_: time.sleep(0.001)
+        sys.modules["lingering"] = Lingering()
+        x, started = np.ones((512, 4096), np.float16), threading.Event()
+
+        def work():
+            while True:
+                {call}
+                started.set()
+
+        threading.Thread(target=work, daemon=True).start()
+        started.wait()
+    """
+    assert python(code) == ""
 
 
 def test_idle_threads_sleep():

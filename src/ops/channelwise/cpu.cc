@@ -6,6 +6,7 @@
 #include "ops/channelwise/plan.h"
 
 FOOTHILL_BEGIN_TARGET
+namespace channelwise {
 namespace {
 
 using namespace ops::channelwise;
@@ -111,4 +112,5 @@ struct Map {
   void run_##name(const Call& call) { name::apply(call, Map{call}); }
 FOOTHILL_FOR_EACH_CHANNELWISE_OPERATOR(FOOTHILL_DEFINE)
 
+}  // namespace channelwise
 FOOTHILL_END_TARGET

@@ -3,10 +3,10 @@
 #include "ops/channelwise/plan.h"
 
 namespace foothill::ops {
+namespace channelwise {
 namespace {
 
 using namespace cuda;
-using namespace channelwise;
 
 constexpr int kPack = CudaPlan::kPack;
 
@@ -95,10 +95,11 @@ struct Map {
 };
 
 }  // namespace
+}  // namespace channelwise
 
-#define FOOTHILL_DEFINE(name)                              \
-  void name::run_on_cuda(const Call& call, Queue& queue) { \
-    cuda::name::apply(call, Map{call, queue});             \
+#define FOOTHILL_DEFINE(name)                                    \
+  void name::run_on_cuda(const Call& call, cuda::Queue& queue) { \
+    cuda::name::apply(call, channelwise::Map{call, queue});      \
   }
 FOOTHILL_FOR_EACH_CHANNELWISE_OPERATOR(FOOTHILL_DEFINE)
 

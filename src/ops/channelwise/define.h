@@ -8,7 +8,7 @@
 #include "ops/registry.h"
 
 namespace foothill {
-#define FOOTHILL_DECLARE(name) FOOTHILL_CPU_KERNEL(run_##name, const Call&)
+#define FOOTHILL_DECLARE(name) FOOTHILL_CPU_KERNEL(channelwise, run_##name, const Call&)
 FOOTHILL_FOR_EACH_CHANNELWISE_OPERATOR(FOOTHILL_DECLARE)
 #undef FOOTHILL_DECLARE
 }  // namespace foothill

@@ -5,6 +5,7 @@
 #include "ops/matmul/cpu_epilogue.h"
 
 FOOTHILL_BEGIN_TARGET
+namespace matmul {
 
 void pack_strip(const ops::matmul::Window& w, int32_t* packed);
 
@@ -157,4 +158,5 @@ void multiply_tiles(const Product& product, int64_t first, int64_t last) {
   Multiplier<PairDot>(product).run(first, last);
 }
 
+}  // namespace matmul
 FOOTHILL_END_TARGET

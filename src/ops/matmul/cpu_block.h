@@ -6,6 +6,7 @@
 #include "ops/matmul/packing.h"
 
 FOOTHILL_BEGIN_TARGET
+namespace matmul {
 
 using ops::matmul::column_offset;
 using ops::matmul::kPanelWidth;
@@ -153,4 +154,5 @@ class Block {
   int32_t* excess_;  // per row, what Dot adds to every sum
 };
 
+}  // namespace matmul
 FOOTHILL_END_TARGET

@@ -8,6 +8,7 @@
 #include "ops/matmul/product.h"
 
 FOOTHILL_BEGIN_TARGET
+namespace matmul {
 
 using ops::matmul::Band;
 using ops::matmul::kStripWidth;
@@ -96,4 +97,5 @@ class Epilogue {
   std::optional<Parameter> addend_;
 };
 
+}  // namespace matmul
 FOOTHILL_END_TARGET

@@ -4,6 +4,7 @@
 #include "ops/matmul/packing.h"
 
 FOOTHILL_BEGIN_TARGET
+namespace matmul {
 namespace {
 
 using namespace ops::matmul;
@@ -75,4 +76,5 @@ void pack_strip(const Window& w, int32_t* packed) {
   }
 }
 
+}  // namespace matmul
 FOOTHILL_END_TARGET

@@ -8,7 +8,7 @@
 
 namespace foothill {
 
-FOOTHILL_CPU_KERNEL(pack_strip, const ops::matmul::Window&, int32_t*)
+FOOTHILL_CPU_KERNEL(matmul, pack_strip, const ops::matmul::Window&, int32_t*)
 
 Tensor pack_weight(const Tensor& w, const Context& context) {
   using namespace ops::matmul;
@@ -37,7 +37,7 @@ Tensor pack_weight(const Tensor& w, const Context& context) {
     return Tensor::empty(DType::kInt32, {strips, size});
   });
   Executor& executor = context.executor != nullptr ? *context.executor : default_executor();
-  const auto pack = cpu::pack_strip();
+  const auto pack = cpu::matmul::pack_strip();
   parallel_for(executor, Split(strips, size, executor.num_threads()), [&](int64_t i, int64_t last) {
     for (; i < last; ++i)
       pack(window_of(w, i / per_matrix).strip(i % per_matrix), packed.data<int32_t>() + i * size);

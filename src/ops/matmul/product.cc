@@ -5,7 +5,7 @@
 #include "ops/matmul/packing.h"
 
 namespace foothill {
-FOOTHILL_CPU_KERNEL(multiply_tiles, const ops::matmul::Product&, int64_t, int64_t)
+FOOTHILL_CPU_KERNEL(matmul, multiply_tiles, const ops::matmul::Product&, int64_t, int64_t)
 }  // namespace foothill
 
 namespace foothill::ops::matmul {
@@ -63,7 +63,7 @@ std::string describe_tile(int64_t height) {
 }
 
 void multiply(const Product& product, const Split& tiles, Executor& executor) {
-  const auto kernel = cpu::multiply_tiles();
+  const auto kernel = cpu::matmul::multiply_tiles();
   parallel_for(executor, tiles, [&](int64_t first, int64_t last) { kernel(product, first, last); });
 }
 

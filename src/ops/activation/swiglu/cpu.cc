@@ -4,6 +4,7 @@
 #include "ops/activation/swiglu/plan.h"
 
 FOOTHILL_BEGIN_TARGET
+namespace swiglu {
 namespace {
 
 using namespace ops::swiglu;
@@ -35,11 +36,12 @@ void activate(const Call& call, const Patches& patches, int64_t first, int64_t l
 
 }  // namespace
 
-void run_swiglu(const Call& call) {
+void run(const Call& call) {
   const Patches patches = patches_of(call);
   parallel_for(*call.executor, patches.split(*call.executor), [&](int64_t first, int64_t last) {
     visit_float(call.dtype(kX), [&]<class T>(T) { activate<T>(call, patches, first, last); });
   });
 }
 
+}  // namespace swiglu
 FOOTHILL_END_TARGET

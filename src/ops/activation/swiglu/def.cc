@@ -3,7 +3,7 @@
 #include "ops/registry.h"
 
 namespace foothill {
-FOOTHILL_CPU_KERNEL(run_swiglu, const Call&)
+FOOTHILL_CPU_KERNEL(swiglu, run, const Call&)
 }  // namespace foothill
 
 namespace foothill::ops::swiglu {
@@ -33,7 +33,7 @@ OpDef define() {
       .cpu = {[](const Call& call) -> Notes {
                 return {{"work", describe(patches_of(call).split(*call.executor), "tile")}};
               },
-              [](const Call& call) { cpu::run_swiglu()(call); }},
+              [](const Call& call) { cpu::swiglu::run()(call); }},
       .cuda = {[](const Call& call) { return describe(packs_of(call)); }, run_on_cuda},
   };
 }
@@ -41,7 +41,7 @@ OpDef define() {
 }  // namespace
 
 const OpDef& def() {
-  static const OpDef op = define();
+  static const OpDef& op = immortal(define());
   return op;
 }
 

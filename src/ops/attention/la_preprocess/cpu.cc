@@ -4,6 +4,7 @@
 #include "ops/attention/la_preprocess/plan.h"
 
 FOOTHILL_BEGIN_TARGET
+namespace la_preprocess {
 namespace {
 
 using namespace ops::la_preprocess;
@@ -107,7 +108,7 @@ void transpose(const Plan::Part& part, const Tensor& input, const Tensor& output
 
 }  // namespace
 
-void run_la_preprocess(const Plan& plan, const Call& call) {
+void run(const Plan& plan, const Call& call) {
   const auto kernel =
       call.dtype(kQuery) == DType::kBFloat16 ? transpose<BFloat16> : transpose<std::int16_t>;
   parallel_for(*call.executor, plan.split, [&](int64_t first, int64_t last) {
@@ -124,4 +125,5 @@ void run_la_preprocess(const Plan& plan, const Call& call) {
   });
 }
 
+}  // namespace la_preprocess
 FOOTHILL_END_TARGET

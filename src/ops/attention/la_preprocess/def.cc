@@ -4,7 +4,7 @@
 #include "ops/registry.h"
 
 namespace foothill {
-FOOTHILL_CPU_KERNEL(run_la_preprocess, const ops::la_preprocess::Plan&, const Call&)
+FOOTHILL_CPU_KERNEL(la_preprocess, run, const ops::la_preprocess::Plan&, const Call&)
 }  // namespace foothill
 
 namespace foothill::ops::la_preprocess {
@@ -52,7 +52,7 @@ OpDef define() {
       .profiles = {{kAscend910s}},
       .infer = infer,
       .cpu = {explain_plan,
-              [](const Call& call) { cpu::run_la_preprocess()(make_plan(call), call); }},
+              [](const Call& call) { cpu::la_preprocess::run()(make_plan(call), call); }},
       .cuda = {explain_cuda_plan, run_on_cuda},
   };
 }
@@ -60,7 +60,7 @@ OpDef define() {
 }  // namespace
 
 const OpDef& def() {
-  static const OpDef op = define();
+  static const OpDef& op = immortal(define());
   return op;
 }
 

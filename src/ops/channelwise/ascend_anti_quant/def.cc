@@ -17,7 +17,7 @@ void infer(Call& call) {
 }  // namespace
 
 const OpDef& def() {
-  static const OpDef op = define<cpu::run_ascend_anti_quant>(
+  static const OpDef& op = immortal(define<cpu::channelwise::run_ascend_anti_quant>(
       {
           .name = "ascend_anti_quant",
           .cann_name = "AscendAntiQuant",
@@ -31,7 +31,7 @@ const OpDef& def() {
           .rows = {{kInt8, {kFloat32, kFloat16}}},
           .infer = infer,
       },
-      run_on_cuda);
+      run_on_cuda));
   return op;
 }
 

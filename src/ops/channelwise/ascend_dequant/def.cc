@@ -17,7 +17,7 @@ void check_values(const Call& call) {
 }  // namespace
 
 const OpDef& def() {
-  static const OpDef op = define<cpu::run_ascend_dequant>(
+  static const OpDef& op = immortal(define<cpu::channelwise::run_ascend_dequant>(
       {
           .name = "ascend_dequant",
           .cann_name = "AscendDequant",
@@ -29,7 +29,7 @@ const OpDef& def() {
           .infer = infer_like_x,
           .check_values = check_values,
       },
-      run_on_cuda);
+      run_on_cuda));
   return op;
 }
 

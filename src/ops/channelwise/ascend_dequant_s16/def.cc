@@ -8,7 +8,7 @@ using namespace channelwise;
 using enum DType;
 
 const OpDef& def() {
-  static const OpDef op = define<cpu::run_ascend_dequant_s16>(
+  static const OpDef& op = immortal(define<cpu::channelwise::run_ascend_dequant_s16>(
       {
           .name = "ascend_dequant_s16",
           .cann_name = "AscendDequantS16",
@@ -21,7 +21,7 @@ const OpDef& def() {
           .rows = {{kInt32, kUInt64, kInt16, kInt16}},
           .infer = infer_like_x,
       },
-      run_on_cuda);
+      run_on_cuda));
   return op;
 }
 

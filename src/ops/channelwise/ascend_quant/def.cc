@@ -21,24 +21,23 @@ void infer(Call& call) {
 }  // namespace
 
 const OpDef& def() {
-  static const OpDef op = define<cpu::run_ascend_quant>(
+  static const OpDef& op = immortal(define<cpu::channelwise::run_ascend_quant>(
       {
           .name = "ascend_quant",
           .cann_name = "AscendQuant",
           .summary = "Quantizes by a multiplier and a zero point",
           .inputs = {{"x"}},
           .outputs = {{.name = "y", .dtype_attr = kDstType}},
-          .attrs = {{.name = "scale", .default_value = 1.0, .required = true},
-                    {.name = "offset", .default_value = 0.0, .required = true},
-                    {"dst_type", kInt8},
-                    {"round_mode",
-                     Choice(AscendRoundMode::kRound),
-                     {"Round", "Floor", "Ceil", "Trunc"}},
-                    {"sqrt_mode", false}},
+          .attrs =
+              {{.name = "scale", .default_value = 1.0, .required = true},
+               {.name = "offset", .default_value = 0.0, .required = true},
+               {"dst_type", kInt8},
+               {"round_mode", Choice(AscendRoundMode::kRound), {"Round", "Floor", "Ceil", "Trunc"}},
+               {"sqrt_mode", false}},
           .rows = {{{kFloat32, kFloat16}, {kInt8, kInt16, kInt4}}},
           .infer = infer,
       },
-      run_on_cuda);
+      run_on_cuda));
   return op;
 }
 

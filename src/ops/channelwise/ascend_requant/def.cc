@@ -8,7 +8,7 @@ using namespace channelwise;
 using enum DType;
 
 const OpDef& def() {
-  static const OpDef op = define<cpu::run_ascend_requant>(
+  static const OpDef& op = immortal(define<cpu::channelwise::run_ascend_requant>(
       {
           .name = "ascend_requant",
           .cann_name = "AscendRequant",
@@ -21,7 +21,7 @@ const OpDef& def() {
           .infer = infer_like_x,
           .check_values = require_signed_output,
       },
-      run_on_cuda);
+      run_on_cuda));
   return op;
 }
 

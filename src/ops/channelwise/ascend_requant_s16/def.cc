@@ -18,7 +18,7 @@ void infer(Call& call) {
 }  // namespace
 
 const OpDef& def() {
-  static const OpDef op = define<cpu::run_ascend_requant_s16>(
+  static const OpDef& op = immortal(define<cpu::channelwise::run_ascend_requant_s16>(
       {
           .name = "ascend_requant_s16",
           .cann_name = "AscendRequantS16",
@@ -32,7 +32,7 @@ const OpDef& def() {
           .infer = infer,
           .check_values = require_signed_output,
       },
-      run_on_cuda);
+      run_on_cuda));
   return op;
 }
 

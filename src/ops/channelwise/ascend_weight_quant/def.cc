@@ -25,7 +25,7 @@ void infer(Call& call) {
 }  // namespace
 
 const OpDef& def() {
-  static const OpDef op = define<cpu::run_ascend_weight_quant>(
+  static const OpDef& op = immortal(define<cpu::channelwise::run_ascend_weight_quant>(
       {
           .name = "ascend_weight_quant",
           .cann_name = "AscendWeightQuant",
@@ -36,7 +36,7 @@ const OpDef& def() {
           .rows = {{kInt8, kInt8, {kInt8, kInt4}}},
           .infer = infer,
       },
-      run_on_cuda);
+      run_on_cuda));
   return op;
 }
 

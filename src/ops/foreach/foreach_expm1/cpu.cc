@@ -2,9 +2,9 @@
 #include "ops/foreach/unary_cpu.h"
 
 FOOTHILL_BEGIN_TARGET
+namespace foreach_expm1 {
 
-void run_foreach_expm1(const ops::foreach::Plan& plan, const Call& call) {
-  map_list<Expm1>(plan, call);
-}
+void run(const ops::foreach::Plan& plan, const Call& call) { map_list<Expm1>(plan, call); }
 
+}  // namespace foreach_expm1
 FOOTHILL_END_TARGET

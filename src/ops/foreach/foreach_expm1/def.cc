@@ -3,16 +3,16 @@
 #include "ops/registry.h"
 
 namespace foothill {
-FOOTHILL_CPU_KERNEL(run_foreach_expm1, const ops::foreach::Plan&, const Call&)
+FOOTHILL_CPU_KERNEL(foreach_expm1, run, const ops::foreach::Plan&, const Call&)
 }  // namespace foothill
 
 namespace foothill::ops::foreach_expm1 {
 
 const OpDef& def() {
-  static const OpDef op = foreach::define_unary(
+  static const OpDef& op = immortal(foreach::define_unary(
       "foreach_expm1", "ForeachExpm1", "e^x - 1 on every tensor of a list",
-      [](const Call& call) { cpu::run_foreach_expm1()(foreach::make_plan(call), call); },
-      run_on_cuda);
+      [](const Call& call) { cpu::foreach_expm1::run()(foreach::make_plan(call), call); },
+      run_on_cuda));
   return op;
 }
 

@@ -105,7 +105,7 @@ OpDef define() {
 }  // namespace
 
 const OpDef& def() {
-  static const OpDef op = define();
+  static const OpDef& op = immortal(define());
   return op;
 }
 

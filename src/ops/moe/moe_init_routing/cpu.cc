@@ -6,6 +6,7 @@
 #include "ops/quant/quantize/lanes.h"
 
 FOOTHILL_BEGIN_TARGET
+namespace moe_init_routing {
 namespace {
 
 using namespace ops::moe_init_routing;
@@ -73,7 +74,7 @@ class Expander {
 
 }  // namespace
 
-void run_moe_init_routing(const Call& call) {
+void run(const Call& call) {
   const Problem problem(call);
   const Order order = sort_pairs(problem, call);
   parallel_for(*call.executor, split_of(problem, call), [&](int64_t row, int64_t last) {
@@ -96,4 +97,5 @@ void run_moe_init_routing(const Call& call) {
   });
 }
 
+}  // namespace moe_init_routing
 FOOTHILL_END_TARGET

@@ -4,7 +4,7 @@
 #include "ops/registry.h"
 
 namespace foothill {
-FOOTHILL_CPU_KERNEL(run_moe_init_routing, const Call&)
+FOOTHILL_CPU_KERNEL(moe_init_routing, run, const Call&)
 }  // namespace foothill
 
 namespace foothill::ops::moe_init_routing {
@@ -20,6 +20,7 @@ void check_experts(const Call& call, bool pairs) {
   const auto start = call.attr<int64_t>(kExpertStart);
   const auto end = call.attr<int64_t>(kExpertEnd);
   const int64_t most = pairs && call.on_chip() ? kMostExperts / 2 : kMostExperts;
+  call.require(experts != -1, "expert_num", "is required: give the number of experts");
   call.require(experts >= 1 && experts <= most, "expert_num", "must be from 1 to ", most, ", got ",
                experts);
   call.require(start >= 0 && start < experts, "expert_start", "must be from 0 to ", experts - 1,
@@ -122,7 +123,7 @@ OpDef define() {
       .other_chips_unknown = true,
       .infer = infer,
       .check_values = check_values,
-      .cpu = {explain_plan, [](const Call& call) { cpu::run_moe_init_routing()(call); }},
+      .cpu = {explain_plan, [](const Call& call) { cpu::moe_init_routing::run()(call); }},
       .cuda = {explain_cuda_plan, run_on_cuda},
   };
 }
@@ -130,7 +131,7 @@ OpDef define() {
 }  // namespace
 
 const OpDef& def() {
-  static const OpDef op = define();
+  static const OpDef& op = immortal(define());
   return op;
 }
 

@@ -4,6 +4,7 @@
 #include "ops/moe/moe_token_unpermute/plan.h"
 
 FOOTHILL_BEGIN_TARGET
+namespace moe_token_unpermute {
 namespace {
 
 using namespace ops::moe_token_unpermute;
@@ -43,11 +44,12 @@ void sum_tiles(const Call& call, const Patches& patches, int64_t first, int64_t 
 
 }  // namespace
 
-void run_moe_token_unpermute(const Call& call) {
+void run(const Call& call) {
   const Patches patches = patches_of(call);
   parallel_for(*call.executor, patches.split(*call.executor), [&](int64_t first, int64_t last) {
     visit_float(call.dtype(kX), [&]<class T>(T) { sum_tiles<T>(call, patches, first, last); });
   });
 }
 
+}  // namespace moe_token_unpermute
 FOOTHILL_END_TARGET

@@ -4,7 +4,7 @@
 #include "ops/registry.h"
 
 namespace foothill {
-FOOTHILL_CPU_KERNEL(run_moe_token_unpermute, const Call&)
+FOOTHILL_CPU_KERNEL(moe_token_unpermute, run, const Call&)
 }  // namespace foothill
 
 namespace foothill::ops::moe_token_unpermute {
@@ -51,7 +51,7 @@ OpDef define() {
       .cpu = {[](const Call& call) -> Notes {
                 return {{"work", describe(patches_of(call).split(*call.executor), "tile")}};
               },
-              [](const Call& call) { cpu::run_moe_token_unpermute()(call); }},
+              [](const Call& call) { cpu::moe_token_unpermute::run()(call); }},
       .cuda = {[](const Call& call) { return describe(packs_of(call)); }, run_on_cuda},
   };
 }
@@ -59,7 +59,7 @@ OpDef define() {
 }  // namespace
 
 const OpDef& def() {
-  static const OpDef op = define();
+  static const OpDef& op = immortal(define());
   return op;
 }
 

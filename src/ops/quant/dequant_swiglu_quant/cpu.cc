@@ -2,9 +2,8 @@
 #include "ops/quant/dequant_swiglu_quant/cpu_source.h"
 
 FOOTHILL_BEGIN_TARGET
+namespace dequant_swiglu_quant {
 namespace {
-
-using namespace dequant_swiglu_quant;
 
 // t = swiglu(gate, partner) * smooth. Returns the key of the largest magnitude.
 template <Activation::Kind kKind, class Operand>
@@ -171,7 +170,7 @@ class Rows {
 
 }  // namespace
 
-void run_dequant_swiglu_quant(const Plan& plan, const Call& call) {
+void run(const Plan& plan, const Call& call) {
   const int64_t block = plan.problem.pairing.block;
   parallel_for(*call.executor, plan.split, [&](int64_t row, int64_t last) {
     Rows rows(plan, call);
@@ -188,4 +187,5 @@ void run_dequant_swiglu_quant(const Plan& plan, const Call& call) {
   });
 }
 
+}  // namespace dequant_swiglu_quant
 FOOTHILL_END_TARGET

@@ -6,7 +6,7 @@
 #include "ops/registry.h"
 
 namespace foothill {
-FOOTHILL_CPU_KERNEL(run_dequant_swiglu_quant, const ops::dequant_swiglu_quant::Plan&, const Call&)
+FOOTHILL_CPU_KERNEL(dequant_swiglu_quant, run, const ops::dequant_swiglu_quant::Plan&, const Call&)
 }  // namespace foothill
 
 namespace foothill::ops::dequant_swiglu_quant {
@@ -250,7 +250,7 @@ OpDef define() {
       .infer = infer,
       .check_values = check_values,
       .cpu = {explain_plan,
-              [](const Call& call) { cpu::run_dequant_swiglu_quant()(make_plan(call), call); }},
+              [](const Call& call) { cpu::dequant_swiglu_quant::run()(make_plan(call), call); }},
       .cuda = {explain_cuda_plan, run_on_cuda},
   };
 }
@@ -258,7 +258,7 @@ OpDef define() {
 }  // namespace
 
 const OpDef& def() {
-  static const OpDef op = define();
+  static const OpDef& op = immortal(define());
   return op;
 }
 

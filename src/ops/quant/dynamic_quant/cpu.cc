@@ -68,10 +68,8 @@ void quantize_tensor(const Plan& plan, const Call& call) {
 }
 
 }  // namespace
-}  // namespace dynamic_quant
 
-void run_dynamic_quant(const ops::dynamic_quant::Plan& plan, const Call& call) {
-  using namespace dynamic_quant;
+void run(const Plan& plan, const Call& call) {
   if (plan.mode == Mode::kEmptyTensor) {
     for (const Operand& output : call.outputs) {
       for (const Tensor& tensor : output) Flat(tensor).clear(0, tensor.size());
@@ -85,4 +83,5 @@ void run_dynamic_quant(const ops::dynamic_quant::Plan& plan, const Call& call) {
   });
 }
 
+}  // namespace dynamic_quant
 FOOTHILL_END_TARGET

@@ -5,7 +5,7 @@
 #include "ops/registry.h"
 
 namespace foothill {
-FOOTHILL_CPU_KERNEL(run_dynamic_quant, const ops::dynamic_quant::Plan&, const Call&)
+FOOTHILL_CPU_KERNEL(dynamic_quant, run, const ops::dynamic_quant::Plan&, const Call&)
 }  // namespace foothill
 
 namespace foothill::ops::dynamic_quant {
@@ -116,7 +116,7 @@ OpDef define() {
       .check_values = check_values,
       .tiling = explain_tiling,
       .cpu = {explain_plan,
-              [](const Call& call) { cpu::run_dynamic_quant()(make_plan(call), call); }},
+              [](const Call& call) { cpu::dynamic_quant::run()(make_plan(call), call); }},
       .cuda = {explain_cuda_plan, run_on_cuda},
   };
 }
@@ -124,7 +124,7 @@ OpDef define() {
 }  // namespace
 
 const OpDef& def() {
-  static const OpDef op = define();
+  static const OpDef& op = immortal(define());
   return op;
 }
 

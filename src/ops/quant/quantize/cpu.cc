@@ -3,6 +3,7 @@
 #include "ops/quant/quantize/plan.h"
 
 FOOTHILL_BEGIN_TARGET
+namespace quantize {
 namespace {
 
 using namespace ops::quantize;
@@ -98,10 +99,11 @@ void quantize_tiles(const Call& call, const Patches& patches, int64_t first, int
 
 }  // namespace
 
-void run_quantize(const Call& call) {
+void run(const Call& call) {
   const Patches patches = patches_of(call);
   parallel_for(*call.executor, patches.split(*call.executor),
                [&](int64_t first, int64_t last) { quantize_tiles(call, patches, first, last); });
 }
 
+}  // namespace quantize
 FOOTHILL_END_TARGET

@@ -3,7 +3,7 @@
 #include "ops/registry.h"
 
 namespace foothill {
-FOOTHILL_CPU_KERNEL(run_quantize, const Call&)
+FOOTHILL_CPU_KERNEL(quantize, run, const Call&)
 }  // namespace foothill
 
 namespace foothill::ops::quantize {
@@ -71,7 +71,7 @@ OpDef define() {
       .cpu = {[](const Call& call) -> Notes {
                 return {{"work", describe(patches_of(call).split(*call.executor), "tile")}};
               },
-              [](const Call& call) { cpu::run_quantize()(call); }},
+              [](const Call& call) { cpu::quantize::run()(call); }},
       .cuda = {[](const Call& call) { return describe(packs_of(call)); }, run_on_cuda},
   };
 }
@@ -79,7 +79,7 @@ OpDef define() {
 }  // namespace
 
 const OpDef& def() {
-  static const OpDef op = define();
+  static const OpDef& op = immortal(define());
   return op;
 }
 
