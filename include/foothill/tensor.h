@@ -43,11 +43,12 @@ class Tensor {
                       const Context& context = {});
 
   // A debug build asserts that T fits the dtype. Any tensor may be seen as bytes, or as integers of
-  // the size of its elements.
+  // the size of its elements, and one of bytes as any integers.
   template <class T = void>
   T* data() const {
     if constexpr (std::is_arithmetic_v<T>) {
-      assert((sizeof(T) == 1 || sizeof(T) == item_size_) && "T is not the size of an element");
+      assert((sizeof(T) == 1 || item_size_ == 1 || sizeof(T) == item_size_) &&
+             "T is not the size of an element");
       assert((std::is_integral_v<T> || dtype_ == DType::kFloat32 || dtype_ == DType::kFloat64) &&
              "T is a float, and the elements are not");
     }
