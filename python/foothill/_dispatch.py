@@ -18,7 +18,10 @@ def operator(name: str) -> Callable[[tuple[object, ...], str | None, object], An
         torch = modules.get("torch")
         try:
             traced = torch is not None and (
-                torch.compiler.is_dynamo_compiling() or torch._C._len_torch_dispatch_stack()
+                torch.compiler.is_dynamo_compiling()
+                or (state := torch._C)._len_torch_dispatch_stack()
+                or (state._is_torch_function_mode_enabled() and _has_function_mode(torch))
+                or state._is_tracing()
             )
         except AttributeError:  # another thread is still importing torch
             traced = False
@@ -30,3 +33,9 @@ def operator(name: str) -> Callable[[tuple[object, ...], str | None, object], An
         return trace(name, values, soc, out)
 
     return call
+
+
+def _has_function_mode(torch: Any) -> bool:
+    """Whether one may be tracing. The mode behind torch.set_default_device never does."""
+    modes = torch.overrides._get_current_function_mode_stack()
+    return any(type(mode).__name__ != "DeviceContext" for mode in modes)

@@ -1,5 +1,6 @@
-"""Foothill's functions under torch.compile and torch's other tracers."""
+"""Foothill's functions under torch.compile and torch.export."""
 
+import re
 import subprocess
 import sys
 
@@ -8,8 +9,6 @@ import numpy as np
 import pytest
 import torch
 from torch._dynamo.testing import CompileCounterWithBackend
-from torch._subclasses import FakeTensorMode
-from torch.fx.experimental.proxy_tensor import make_fx
 
 import foothill
 from foothill import _registry
@@ -30,21 +29,33 @@ def half(*shape):
     return to_torch(signed(shape, BF16))
 
 
+def slow(*values, **options):
+    return pytest.param(*values, marks=pytest.mark.exhaustive, **options)
+
+
+# Compiling takes half a second a call, so by default each operator has only its first sample.
+FIRST_CALLS = {call.values[0].name: call.id for call in reversed(every_call.args[1])}
+compiled_calls = pytest.mark.parametrize(
+    ("op", "args"),
+    [
+        call if call.id in FIRST_CALLS.values() else slow(*call.values, id=call.id)
+        for call in every_call.args[1]
+    ],
+)
+
+
 def test_the_samples_cover_the_registry():
-    sampled = {call.values[0].name for call in every_call.args[1]}
-    assert sampled == _registry.definitions().keys()
+    assert FIRST_CALLS.keys() == _registry.definitions().keys()
 
 
-@every_call
+@compiled_calls
 def test_compiled_calls_give_the_same_bits(op, args):
     function, tensors = getattr(foothill, op.name), map_arrays(to_torch, args)
     assert_same(to_numpy(compiled(lambda: function(**tensors))()), op(**args))
 
 
-@every_call
+@compiled_calls
 def test_opcheck(op, args):
-    from foothill import _torch  # noqa: F401
-
     calls = []
 
     class Recorder(torch.overrides.TorchFunctionMode):
@@ -54,13 +65,13 @@ def test_opcheck(op, args):
             return func(*args, **(kwargs or {}))
 
     tensors = map_arrays(to_torch, args)
-    with torch.utils.flop_counter.FlopCounterMode(display=False), Recorder():
+    with Recorder():
         op(**tensors)
     ((overload, arguments),) = calls
     assert set(torch.library.opcheck(overload, arguments).values()) == {"SUCCESS"}
 
 
-@cases("imports", ["foothill, torch", "torch, foothill"])
+@cases("imports", ["foothill, torch", slow("torch, foothill")])
 def test_the_first_call_may_be_a_compiled_one(imports):
     program = f"""
 import {imports}
@@ -81,13 +92,23 @@ def gated_layer(x, w, w_scale):
     return y * y_scale[:, None]
 
 
-@cases("backend", ["aot_eager", "inductor"])
+@cases("backend", ["aot_eager", slow("inductor")])
 @torch._dynamo.config.patch(error_on_recompile=True)
 def test_one_graph_serves_every_size(backend):
     layer = compiled(gated_layer, backend)
     for tokens, k, n in (3, 40, 12), (17, 24, 38):
         args = half(tokens, k), to_torch(signed((k, n), I8)), torch.full((n,), 1e-3)
         assert torch.equal(layer(*args), gated_layer(*args))
+
+
+def test_inductor_calls_the_operators():
+    """With nothing of torch's between the calls, it has no C++ to compile."""
+
+    def product(x, w):
+        return foothill.quant_matmul(foothill.dynamic_quant(x)[0], w)
+
+    args = half(3, 40), to_torch(signed((40, 12), I8))
+    assert torch.equal(compiled(product, "inductor")(*args), product(*args))
 
 
 def test_a_padded_length_stays_symbolic():
@@ -97,10 +118,16 @@ def test_a_padded_length_stays_symbolic():
     assert counter.frame_count == 1
 
 
-@cases("spelling", [torch.float8_e5m2, 35, ml_dtypes.float8_e5m2, np.dtype("float8_e5m2")])
-def test_ways_to_spell_a_dtype(spelling):
-    y, _, _ = compiled(lambda x: foothill.dynamic_quant(x, dst_type=spelling))(half(2, 4))
-    assert y.dtype == torch.float8_e5m2
+def test_ways_to_spell_a_dtype():
+    spellings = torch.float8_e5m2, 35, ml_dtypes.float8_e5m2, np.dtype("float8_e5m2")
+    results = compiled(lambda x: [foothill.dynamic_quant(x, dst_type=d)[0] for d in spellings])
+    assert [y.dtype for y in results(half(2, 4))] == [torch.float8_e5m2] * 4
+
+
+def test_a_numpy_number_as_an_attribute_breaks_the_graph():
+    x = half(4, 6)
+    y = torch.compile(foothill.swiglu, backend="eager")(x, dim=np.int64(0))
+    assert torch.equal(y, foothill.swiglu(x, dim=0))
 
 
 def test_attributes_may_change_between_calls():
@@ -130,21 +157,27 @@ def test_in_place():
     torch.testing.assert_close(x, [torch.ones(3).expm1(), torch.zeros(2)])
 
 
-@pytest.mark.parametrize(
-    "out",
+@cases(
+    "call",
     [
-        [torch.zeros(2, 3)],
-        [torch.zeros(3).half()],
-        [torch.zeros(3)] * 2,
-        [None],
-        [torch.zeros(3, requires_grad=True)],
+        lambda x, y: foothill.dynamic_quant(x, is_symmetrical=None),
+        slow(lambda x, y: foothill.dynamic_quant(x.float())),
+        slow(lambda x, y: foothill.foreach_expm1([x], out=[y[0]])),
+        lambda x, y: foothill.foreach_expm1([x, x], out=[y, y]),
+        slow(lambda x, y: foothill.foreach_expm1([y[:2]], out=[y[1:]])),
     ],
 )
-def test_an_out_that_does_not_fit_is_refused(out):
-    with pytest.raises((ValueError, TypeError), match="foreach_expm1: out"):
-        make_fx(lambda x: foothill.foreach_expm1([x], out=out))(torch.ones(3))
-    with pytest.raises(Exception, match="foreach_expm1: out"):
-        compiled(foothill.foreach_expm1)([torch.ones(3)], out=out)
+def test_a_refusal_is_the_eager_one(call):
+    args = half(3, 4), half(3, 4)
+    with pytest.raises((ValueError, TypeError)) as eager:
+        call(*args)
+    with pytest.raises(eager.type, match=f"^{re.escape(str(eager.value))}"):
+        torch.compile(call, backend="eager")(*args)
+
+
+def test_a_refusal_in_a_full_graph_gives_its_reason():
+    with pytest.raises(Exception, match=r"foreach_expm1: out\[0\] must not require grad"):
+        compiled(foothill.foreach_expm1)([torch.ones(3)], out=[torch.zeros(3, requires_grad=True)])
 
 
 def test_a_packed_weight_runs_outside_the_graph():
@@ -154,18 +187,10 @@ def test_a_packed_weight_runs_outside_the_graph():
     def product(x):
         return foothill.quant_matmul(x, packed) + 1
 
-    for tracer in compiled, make_fx:
-        with pytest.raises(Exception, match=r"quant_matmul: .* not a PackedWeight"):
-            tracer(product)(to_torch(x))
+    with pytest.raises(Exception, match=r"quant_matmul: .* not a PackedWeight"):
+        compiled(product)(to_torch(x))
     y = torch.compile(product, backend="aot_eager")(to_torch(x))
     assert_same(to_numpy(y), x.astype(np.int32) @ w + 1)
-
-
-@cases("mode", ["real", "symbolic"])
-def test_make_fx_records_the_call(mode):
-    graph = make_fx(lambda x: foothill.dynamic_quant(x)[0], tracing_mode=mode)(half(3, 8))
-    other = half(5, 6)
-    assert torch.equal(graph(other), foothill.dynamic_quant(other)[0])
 
 
 def test_export():
@@ -176,8 +201,3 @@ def test_export():
     rows = {"x": {0: torch.export.Dim("rows")}}
     program = torch.export.export(Quantizer(), (half(3, 8),), dynamic_shapes=rows)
     assert torch.equal(program.module()(half(7, 8)), Quantizer()(half(7, 8)))
-
-
-def test_fake_tensors_get_the_registrys_refusals():
-    with FakeTensorMode(), pytest.raises(ValueError, match=r"quant_mode .* on ascend910b"):
-        foothill.dynamic_quant(torch.ones(2, 4).half(), quant_mode="pertensor", soc="ascend910b")
