@@ -33,8 +33,8 @@ CALLS = {
     "npu_quantize": dict(
         self=signed((3, 16), F32), scales=factors(16), zero_points=None, dtype=16, div_mode=False
     ),
-    "npu_trans_quant_param": dict(scale=factors(4)),
-    "npu_format_cast": dict(self=signed((3, 8), F16), acl_format=29),
+    "npu_trans_quant_param": dict(scale=factors(4), offset=signed(4, F32), round_mode=1),
+    "npu_format_cast": dict(self=signed((3, 8), F16), acl_format=29, input_dtype=257),
     "npu_quant_matmul": dict(
         x1=X, x2=W[0], scale=factors(64), pertoken_scale=factors(5), output_dtype=torch.float16
     ),
@@ -58,6 +58,7 @@ def blaming(name, parameter):
     return f"^{name.rpartition('.')[2]}: .*{re.escape(parameter)}"
 
 
+@pytest.mark.filterwarnings("ignore::foothill.SocWarning")
 @cases(
     ("name", "parameter", "changes"),
     [
@@ -70,9 +71,10 @@ def blaming(name, parameter):
         ("npu_dynamic_quant_asymmetric", "quant_mode", dict(quant_mode="pertensor")),
         ("npu_dequant_swiglu_quant", "quant_mode", dict(quant_mode=2)),
         ("npu_dequant_swiglu_quant", "swiglu_mode", dict(swiglu_mode=3)),
-        ("npu_dequant_swiglu_quant", "round_mode", dict(round_mode=-1)),
+        ("npu_dequant_swiglu_quant", "glu_alpha", dict(glu_alpha=float("inf"))),
+        ("npu_dequant_swiglu_quant", "glu_bias", dict(glu_bias=float("nan"))),
+        ("npu_dequant_swiglu_quant", "clamp_limit", dict(clamp_limit=float("inf"))),
         ("npu_dequant_swiglu_quant", "clamp_limit", dict(clamp_limit=0.0)),
-        ("npu_dequant_swiglu_quant", "dst_type", dict(dst_type=291)),
         ("npu_dequant_swiglu_quant", "group_index", dict(group_index=torch.tensor([2, 2, 5]))),
         ("npu_dequant_swiglu_quant", "x must", swiglu_args((5, 8), groups=[5], quant_mode=1)),
         ("_C_ascend.npu_dequant_swiglu_quant", "swiglu_mode", dict(swiglu_mode=2)),
@@ -90,7 +92,8 @@ def blaming(name, parameter):
         ("npu_quantize", "scales", dict(scales=factors(16, dtype=F16))),
         ("npu_quantize", "dtype", dict(div_mode=True)),
         ("npu_quantize", "dtype", dict(dtype=293)),
-        ("npu_quantize", "axis", dict(axis=77)),
+        ("npu_quantize", "axis", dict(axis=77, div_mode=True, dtype=1)),
+        ("npu_quantize", "dtype", dict(div_mode=True, dtype=258)),  # torch_npu.int8
         ("npu_quantize", "axis", dict(self=signed((2, 3, 16), F32), axis=-3)),
         ("npu_quant_matmul", "bias", dict(pertoken_scale=None, bias=factors(64))),
         ("npu_quant_matmul", "bias", dict(bias=factors(64, dtype=F16), output_dtype=15)),
@@ -99,6 +102,12 @@ def blaming(name, parameter):
         ("npu_dynamic_quant", "quint4x2", dict(input=signed((3, 6), BF16), dst_type=16)),
         ("npu_quantize", "dtype", dict(dtype=torch.quint8)),
         ("npu_trans_quant_param", "scale", dict(scale=factors(4, dtype=F16))),
+        ("npu_trans_quant_param", "offset", dict(offset=factors(3))),
+        ("npu_trans_quant_param", "offset", dict(scale=factors(1, 1), offset=factors(4))),
+        ("npu_trans_quant_param", "scale", dict(scale=factors(2, 4), offset=factors(4))),
+        ("npu_trans_quant_param", "round_mode", dict(round_mode=2)),
+        ("npu_moe_init_routing_v2", "x_dtype", dict(x_dtype=285, quant_mode=1)),
+        ("npu_format_cast", "input_dtype", dict(input_dtype=999)),
         ("npu_format_cast", "acl_format", dict(acl_format=28)),
         ("npu_quant_matmul", "scale", dict(scale=factors(64, dtype=F16))),
         ("npu_quant_matmul", "pertoken_scale", dict(output_dtype=torch.int32)),
@@ -132,8 +141,6 @@ def test_what_the_chip_refuses(name, parameter, changes):
     ("name", "changes"),
     [
         ("npu_quantize", dict(dtype=290)),
-        ("npu_trans_quant_param", dict(offset=factors(4))),
-        ("npu_trans_quant_param", dict(round_mode=1)),
         ("npu_quant_matmul", dict(x2=W[0].int())),
         ("npu_quant_matmul", dict(x1_dtype=290)),
         ("npu_quant_matmul", dict(bias=factors(1, 1, 64))),

@@ -7,10 +7,11 @@ from torch._subclasses import FakeTensorMode
 from torch.utils._pytree import tree_map_only
 
 import foothill.npu
-from support import BF16, F32, I8, cases
+from support import BF16, F32, I8, cases, members
 from test_compile import compiled, fresh_dynamo  # noqa: F401
 from test_npu_operators import GROUPED, TOTALS, W, as_910b, factors, find, on_npu, signed  # noqa: F401
 from test_npu_operators_refusals import CALLS
+from test_tracers import jit_trace
 
 
 def each(function, value):
@@ -55,6 +56,20 @@ def test_meta_tensors(name):
     assert each(lambda y: (y.dtype, y.shape), meta) == each(lambda y: (y.dtype, y.shape), real)
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+@cases("name", CALLS)
+def test_the_jit_tracer_records_the_call(name):
+    first, *_ = CALLS[name]
+    args = on_npu(CALLS[name])
+
+    def call(x):
+        return tuple(members(find(name)([x] if isinstance(args[first], list) else x, **rest)))
+
+    rest = positional(name, args)[1]
+    x = members(args[first])[0]
+    assert_equal(jit_trace(call, x)(x.flip(0).roll(1)), call(x.flip(0).roll(1)))
+
+
 def test_fake_tensors_get_the_chips_refusals():
     args = on_npu(CALLS["npu_quant_matmul"])
     with FakeTensorMode() as mode, pytest.raises(RuntimeError, match="npu_quant_matmul: scale"):
@@ -67,6 +82,17 @@ def test_fake_tensors_must_be_on_the_npu():
     args["x2"] = args["x2"].cpu()
     with FakeTensorMode() as mode, pytest.raises(RuntimeError, match="x2 is on cpu"):
         torch.ops.npu.npu_quant_matmul(**each(mode.from_tensor, args))
+
+
+def test_a_scale_is_cut_in_compiled_code_too():
+    args = on_npu(CALLS["npu_quant_matmul"] | dict(pertoken_scale=None, output_dtype=None))
+    words = torch.ops.npu.npu_trans_quant_param(args.pop("scale") / 999, signed(64, F32).npu())
+
+    def product(scale):
+        return torch.ops.npu.npu_quant_matmul(scale=scale, **args)
+
+    for scale in words, factors(64).npu() / 999:
+        assert_equal(compiled(product)(scale), product(scale))
 
 
 @cases("totals", [TOTALS, TOTALS.tolist()])

@@ -114,7 +114,12 @@ def test_each_test_starts_from_seed_666(case):
 
 @pytest.mark.parametrize(
     "soc, expected",
-    [("ascend910b", ["both", "old"]), ("ascend950", ["both"]), ("ascend910_93", [])],
+    [
+        ("ascend910b", ["both", "old"]),
+        ("ascend950", ["both"]),
+        ("ascend310p", []),
+        ("ascend910_93", ["both"]),
+    ],
 )
 def test_supported_devices_skips_other_chips(case, soc, expected):
     from torch_npu.testing.common_utils import SupportedDevices
@@ -126,7 +131,7 @@ def test_supported_devices_skips_other_chips(case, soc, expected):
         def test_old(self):
             ran.append("old")
 
-        @SupportedDevices(["Ascend910B", "Ascend950"])
+        @SupportedDevices(["Ascend910B", "Ascend910_93", "Ascend950"])
         def test_both(self, device="npu"):
             ran.append("both")
 

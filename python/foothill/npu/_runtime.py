@@ -102,13 +102,15 @@ def get_soc_version() -> int:
     return CHIPS[settings.soc].soc_version
 
 
-def is_bf16_supported() -> bool:
+def is_bf16_supported(including_emulation: bool = False) -> bool:
+    """No chip emulates bfloat16, so the argument changes nothing."""
     return settings.soc != "ascend310p"
 
 
 def get_amp_supported_dtype() -> list[torch.dtype]:
     """torch.autocast asks even when it is being turned off."""
-    return [torch.float16, torch.bfloat16] if is_bf16_supported() else [torch.float16]
+    halves = [torch.float16, torch.bfloat16] if is_bf16_supported() else [torch.float16]
+    return [*halves, torch.float32]
 
 
 def set_compile_mode(jit_compile: bool = False) -> None:

@@ -6,9 +6,11 @@ from foothill.npu._operators import (  # noqa: F401, as importing them declares 
     activation,
     codes,
     foreach,
+    formats,
     matmul,
     quant,
     routing,
+    scale_words,
     third_party,
 )
 from foothill.npu._operators.library import OPERATORS
@@ -21,5 +23,5 @@ def register() -> dict[str, object]:
         operator.register()
     official = [operator.name for operator in OPERATORS if operator.namespace == "npu"]
     operators = {name: getattr(torch.ops.npu, name) for name in official}
-    operators["npu_format_cast"] = quant.npu_format_cast
+    operators["npu_format_cast"] = formats.npu_format_cast
     return {**operators, **codes.OWN_CODES, "Format": codes.Format}

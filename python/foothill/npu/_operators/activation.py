@@ -5,7 +5,8 @@ from typing import Any
 from torch import Tensor
 
 import foothill
-from foothill.npu._operators.codes import dtype_name
+from foothill.npu._operators.caution import warn, warn_dropped
+from foothill.npu._operators.codes import dtype_name, is_torch_code
 from foothill.npu._operators.gradient import refuse_backward
 from foothill.npu._operators.library import choose, operator
 from foothill.npu._operators.poison import poison, poison_rows, poisoning
@@ -39,8 +40,25 @@ def dequant_swiglu_quant(
 ) -> tuple[Tensor, Tensor]:
     if swiglu_mode not in (0, 1, 2):
         raise ValueError(f"swiglu_mode must be 0, 1 or 2, got {swiglu_mode}")
+    name = dtype_name("dst_type", dst_type)
+    if settings.soc != "ascend950":
+        warn_dropped(
+            "npu_dequant_swiglu_quant",
+            dst_type=name != "int8",
+            round_mode=bool(round_mode),
+            activate_dim=activate_dim not in (None, -1, same["x"].ndim - 1),
+        )
+        name, round_mode, activate_dim = "int8", None, None
+    elif swiglu_mode != 0 and (dst_type, round_mode, activate_dim) == (None, None, None):
+        warn(
+            "npu_dequant_swiglu_quant",
+            f"{swiglu_mode=} is honoured here, but on ascend950 torch_npu computes mode 0 unless "
+            "dst_type, round_mode or activate_dim is given",
+        )
+    if name.startswith("float4") and is_torch_code(dst_type):
+        raise ValueError(f"dst_type must be torch_npu.{name} rather than torch.{name}")
     return run_dequant_swiglu_quant(
-        dst_type=dtype_name("dst_type", dst_type),
+        dst_type=name,
         round_mode=choose("round_mode", round_mode or 0, _ROUND_MODES),
         activate_dim=-1 if activate_dim is None else activate_dim,
         swiglu_mode=swiglu_mode,

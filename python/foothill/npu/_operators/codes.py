@@ -17,6 +17,10 @@ _TORCH_CODES = {
     "float16": 5,
     "float32": 6,
     "float64": 7,
+    "complex32": 8,
+    "complex64": 9,
+    "complex128": 10,
+    "bool": 11,
     "qint8": 12,
     "quint8": 13,
     "qint32": 14,
@@ -24,18 +28,45 @@ _TORCH_CODES = {
     "quint4x2": 16,
     "float8_e5m2": 23,
     "float8_e4m3fn": 24,
+    "uint16": 27,
+    "uint32": 28,
+    "uint64": 29,
+    "float8_e8m0fnu": 44,
+    "float4_e2m1fn_x2": 45,
 }
 
-# Attributes of torch_npu. Each is CANN's code plus 256.
-OWN_CODES = {
-    "int4": 285,
-    "hifloat8": 290,
-    "float8_e5m2": 291,
-    "float8_e4m3fn": 292,
-    "float8_e8m0fnu": 293,
-    "float4_e2m1fn_x2": 296,
-    "float4_e1m2fn_x2": 297,
+_CANN_CODES = {
+    "float32": 0,
+    "float16": 1,
+    "int8": 2,
+    "int32": 3,
+    "uint8": 4,
+    "int16": 6,
+    "uint16": 7,
+    "uint32": 8,
+    "int64": 9,
+    "uint64": 10,
+    "float64": 11,
+    "bool": 12,
+    "string": 13,
+    "complex64": 16,
+    "complex128": 17,
+    "bfloat16": 27,
+    "int4": 29,
+    "uint1": 30,
+    "complex32": 33,
+    "hifloat8": 34,
+    "float8_e5m2": 35,
+    "float8_e4m3fn": 36,
+    "float8_e8m0fnu": 37,
+    "float6_e3m2": 38,
+    "float6_e2m3": 39,
+    "float4_e2m1fn_x2": 40,
+    "float4_e1m2fn_x2": 41,
 }
+
+# Attributes of torch_npu, such as torch_npu.hifloat8.
+OWN_CODES = {name: 256 + code for name, code in _CANN_CODES.items()}
 
 _NAMES = {code: name for codes in (_TORCH_CODES, OWN_CODES) for name, code in codes.items()}
 
@@ -51,12 +82,18 @@ def dtype_name(parameter: str, code: int | None) -> str:
     return _NAMES[code]
 
 
+def is_torch_code(code: int | None) -> bool:
+    """Whether a torch.dtype was passed. Some adapters tell it from torch_npu's of the same name."""
+    return code in _TORCH_CODES.values()
+
+
 def require_own_dtype(parameter: str, code: int | None, tensor: Tensor | None) -> None:
     """Refuses a tag that would have a tensor's bytes read as another type."""
     if code is None or tensor is None:
         return
     name = dtype_name(parameter, code)
-    if f"torch.{name}" != str(tensor.dtype):
+    own = str(tensor.dtype).removeprefix("torch.")
+    if name != own and (name, own) != ("uint64", "int64"):  # a scale's words, under either name
         raise lacking(f"{parameter}={name} for a tensor of {tensor.dtype}")
 
 
@@ -78,3 +115,11 @@ class Format(enum.IntEnum):
     FRACTAL_Z_3D = 33
     NC = 35
     NCL = 47
+    FRACTAL_NZ_C0_16 = 50
+    FRACTAL_NZ_C0_32 = 51
+    FRACTAL_NZ_C0_2 = 52
+    FRACTAL_NZ_C0_4 = 53
+    FRACTAL_NZ_C0_8 = 54
+
+    def __str__(self) -> str:
+        return self.name

@@ -7,6 +7,10 @@ from torch import Tensor
 
 import foothill
 from foothill.npu._device import untraced, unwrap, wrap
+from foothill.npu._operators.caution import warn_refused
+from foothill.npu._settings import settings
+
+_KERNEL_TYPES = torch.float16, torch.bfloat16, torch.float32
 
 
 @functools.cache
@@ -19,18 +23,19 @@ def register() -> torch.library.Library:
 
 @untraced
 def _expm1(tensors: list[Tensor]) -> list[Tensor]:
+    _check_dtype(tensors)
     return [_new_result(x) if _is_ours(x) else x.expm1() for x in tensors]
 
 
 @untraced
 def _expm1_in_place(tensors: list[Tensor]) -> None:
-    ours = [_is_ours(x) for x in tensors]  # so that a refusal comes before any write
+    _check_dtype(tensors)
     if any(
         n > 1 and step == 0 for x in tensors for n, step in zip(x.shape, x.stride(), strict=True)
     ):
         raise RuntimeError("_foreach_expm1_: self must not repeat elements, so clone() it first")
-    for x, is_ours in zip(tensors, ours, strict=True):
-        if is_ours:
+    for x in tensors:
+        if _is_ours(x):
             memory = [unwrap(x)]
             foothill.foreach_expm1(memory, out=memory)
         else:
@@ -45,11 +50,24 @@ def _new_result(x: Tensor) -> Tensor:
 
 
 def _is_ours(x: Tensor) -> bool:
-    """torch_npu leaves integers and the tensors of other devices to torch, one at a time."""
-    if x.device.type != "npu" or not x.is_floating_point():
-        return False
-    if x.dtype not in (torch.float16, torch.bfloat16, torch.float32):
+    return x.device.type == "npu" and x.dtype in _KERNEL_TYPES
+
+
+def _check_dtype(tensors: list[Tensor]) -> None:
+    """Only torch_npu's fused kernel refuses a dtype. It takes dense float tensors of one dtype and
+    device, and not on the 310P. Any other list goes to `expm1`, one tensor at a time."""
+    dtype = tensors[0].dtype
+    if dtype in _KERNEL_TYPES or settings.soc == "ascend310p":
+        return
+    if not all(x.dtype == dtype and x.device.type == "npu" and _is_dense(x) for x in tensors):
+        return
+    if dtype.is_floating_point:
         raise RuntimeError(
-            f"_foreach_expm1: self must be float16, bfloat16 or float32 on the npu, got {x.dtype}"
+            f"_foreach_expm1: self must be float16, bfloat16 or float32 on the npu, got {dtype}"
         )
-    return True
+    if dtype.is_complex:
+        warn_refused("_foreach_expm1", f"self of {dtype}")
+
+
+def _is_dense(x: Tensor) -> bool:
+    return x.permute(sorted(range(x.ndim), key=x.stride, reverse=True)).is_contiguous()

@@ -9,9 +9,11 @@ from torch._subclasses import FakeTensor
 
 import foothill
 from foothill.npu import _streams
+from foothill.npu._operators.caution import warn_dropped, warn_refused
 from foothill.npu._operators.codes import dtype_name, require_own_dtype
 from foothill.npu._operators.library import choose, lacking, operator
 from foothill.npu._operators.poison import poison_rows, poisoning
+from foothill.npu._operators.scale_words import cut_scale, offset_in, round_offset
 from foothill.npu._settings import settings
 
 GROUP_LIST_TYPES: dict[int, Any] = {0: "totals", 1: "counts", 2: "pairs"}
@@ -35,7 +37,10 @@ def quant_matmul(
     x2_dtype: int | None,
     pertoken_scale_dtype: int | None,
     scale_dtype: int | None,
+    group_sizes: list[int] | None,
 ) -> Tensor:
+    if group_sizes and group_sizes != [0, 0, 0]:  # zeros say that there are no groups
+        raise lacking("group_sizes")
     require_own_dtype("x1_dtype", x1_dtype, x1)
     require_own_dtype("x2_dtype", x2_dtype, x2)
     require_own_dtype("pertoken_scale_dtype", pertoken_scale_dtype, pertoken_scale)
@@ -43,6 +48,14 @@ def quant_matmul(
     require_int8(x1=x1, x2=x2)
     if bias is not None and bias.ndim == 3:
         raise lacking("bias with a batch axis")
+    dtype = dtype_name("output_dtype", output_dtype)
+    # Here torch_npu hands the chip npu_trans_quant_param's words, if it was not given such words.
+    if (
+        pertoken_scale is None
+        and dtype != "int32"
+        and (dtype != "bfloat16" or x1_dtype is not None)
+    ):
+        scale, offset = _as_in_words(scale, offset, dtype)
     return foothill.quant_matmul(
         x1,
         x2,
@@ -50,9 +63,20 @@ def quant_matmul(
         pertoken_scale=pertoken_scale,
         bias=bias,
         offset=offset,
-        output_dtype=dtype_name("output_dtype", output_dtype),
+        output_dtype=dtype,
         soc=settings.soc,
     )
+
+
+def _as_in_words(scale: Tensor, offset: Tensor | None, dtype: str) -> tuple[Tensor, Tensor | None]:
+    """The values that reach the chip. Other dtypes pass, for the operator to judge."""
+    if scale.ndim == 2 and scale.shape[0] == 1:
+        scale = scale[0]
+    if offset is not None and offset.dtype == torch.float32:
+        offset = round_offset(offset)
+    elif offset is None and scale.dtype == torch.int64 and dtype == "int8":
+        offset = offset_in(scale)
+    return cut_scale(scale) if scale.dtype == torch.float32 else scale, offset
 
 
 def _grouped_schema(overload: str, group_list: str, last: str) -> str:
@@ -143,15 +167,25 @@ def grouped_matmul_by_list(
     weight: list[Tensor],
     bias: list[Tensor] | None,
     scale: list[Tensor] | None,
+    per_token_scale: list[Tensor] | None,
     group_list: list[int] | None,
     split_item: int | None,
     group_type: int | None,
+    group_list_type: int | None,
+    act_type: int | None,
     output_dtype: torch.dtype | None,
 ) -> list[Tensor]:
     """The older form, whose running totals are Python's and cover every row."""
     rows = _rows(x, weight)
-    if group_type not in (None, 0):
-        raise lacking(f"{group_type=}")
+    warn_dropped(
+        "npu_grouped_matmul",
+        per_token_scale=bool(per_token_scale),
+        group_type=group_type not in (None, -1, 0),
+        group_list_type=bool(group_list_type),
+        act_type=bool(act_type),
+    )
+    if _is_stacked(weight):
+        warn_refused("npu_grouped_matmul", "weight of rank 3 with a list for group_list")
     if not group_list or group_list[-1] != rows.shape[0]:
         raise ValueError(f"group_list must end at the {rows.shape[0]} rows of x, got {group_list}")
     y = foothill.grouped_matmul(

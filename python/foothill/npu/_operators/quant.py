@@ -1,4 +1,4 @@
-"""torch_npu's quantizers, and the calls that prepare weights and scales."""
+"""torch_npu's quantizers."""
 
 import functools
 from typing import Any
@@ -7,8 +7,7 @@ import torch
 from torch import Tensor
 
 import foothill
-from foothill.npu._operators.codes import Format, dtype_name
-from foothill.npu._operators.gradient import pass_backward
+from foothill.npu._operators.codes import dtype_name, is_torch_code
 from foothill.npu._operators.library import lacking, operator
 from foothill.npu._settings import settings
 
@@ -84,6 +83,8 @@ def quantize(
 ) -> Tensor:
     name = dtype_name("dtype", dtype)
     types = _DIVIDED_TYPES if div_mode else _MULTIPLIED_TYPES
+    if div_mode and name != "hifloat8" and not is_torch_code(dtype):
+        raise ValueError(f"dtype must be a torch.dtype with {div_mode=}, got torch_npu.{name}")
     if name in ("hifloat8", "float8_e4m3fn", "float8_e5m2"):
         raise lacking(f"dtype={name}")
     if name not in types:
@@ -91,6 +92,8 @@ def quantize(
     packed = types[name] == "int4"
     if packed:
         _require_whole_words("self", self, name)
+    if not div_mode:
+        axis = min(axis, -1)  # torch_npu reads every axis above -2 as the last
     lowest = -self.ndim if div_mode else -min(self.ndim, 2)
     if not lowest <= axis < max(self.ndim, 2):  # the default passes for a vector too
         raise ValueError(f"axis must be from {lowest} to {self.ndim - 1}, got {axis}")
@@ -98,36 +101,9 @@ def quantize(
         self,
         scales,
         zero_points,
-        axis=axis if div_mode else min(axis, -1),
+        axis=axis,
         div_mode=div_mode,
         dst_type=types[name],
         soc=settings.soc,
     )
     return y.view(torch.int32) if packed else y
-
-
-@operator(
-    "npu::npu_trans_quant_param(Tensor scale, Tensor? offset=None, int? round_mode=0) -> Tensor"
-)
-def trans_quant_param(scale: Tensor) -> Tensor:
-    """The chip's word for a scale: the top 19 bits of the float32, and a flag in bit 46."""
-    if scale.dtype != torch.float32 or scale.ndim not in (1, 2):
-        raise ValueError(f"scale must be float32 of rank 1 or 2, got {scale.dtype} {scale.shape}")
-    return (scale.contiguous().view(torch.int32).long() & 0xFFFFE000) | (1 << 46)
-
-
-@operator(
-    "npu::npu_format_cast(Tensor self, int acl_format, int? customize_dtype=None) -> Tensor",
-    gradient=pass_backward,
-)
-def format_cast(self: Tensor, acl_format: int, customize_dtype: int | None) -> Tensor:
-    """Both arguments choose a storage layout, which leaves shape and values as they are."""
-    if acl_format not in list(Format):
-        raise ValueError(f"acl_format must be a torch_npu.Format, got {acl_format}")
-    dtype_name("customize_dtype", customize_dtype)
-    return self.clone(memory_format=torch.contiguous_format)
-
-
-def npu_format_cast(input: Tensor, acl_format: int, customize_dtype: Any = None) -> Any:
-    """In torch_npu this one is a function, whose first parameter has another name."""
-    return torch.ops.npu.npu_format_cast(input, acl_format, customize_dtype)

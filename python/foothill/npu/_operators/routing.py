@@ -2,16 +2,19 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor
 
 import foothill
-from foothill.npu._operators.codes import require_own_dtype
+from foothill.npu._operators.caution import warn_dropped, warn_refused
+from foothill.npu._operators.codes import OWN_CODES, require_own_dtype
 from foothill.npu._operators.gradient import refuse_backward
 from foothill.npu._operators.library import choose, lacking, operator
 from foothill.npu._operators.matmul import GROUP_LIST_TYPES
 from foothill.npu._operators.poison import poison, poison_rows, poisoning, wipe
 from foothill.npu._settings import settings
 
+_ROUTING = "npu_moe_init_routing_v2"
 _QUANT_MODES: dict[int, Any] = {-1: "none", 0: "static", 1: "dynamic"}
 _ROW_IDX_TYPES: dict[int, Any] = {0: "gather", 1: "scatter"}
 
@@ -40,7 +43,7 @@ def init_routing(
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     if quant_mode > 1:
         raise lacking(f"{quant_mode=}")
-    require_own_dtype("x_dtype", x_dtype, x)
+    _check_tokens(x, x_dtype, scale, quant_mode)
     if active_expert_range and not (
         len(active_expert_range) == 2
         and 0 <= active_expert_range[0] < active_expert_range[1] <= expert_num
@@ -50,8 +53,21 @@ def init_routing(
             f"got {active_expert_range}"
         )
     start, end = active_expert_range or (0, expert_num)
-    if quant_mode == 1 and x.shape[:1] == (0,):
-        scale = None  # torch_npu returns from an empty batch before anything looks at it
+    if x.shape[:1] == (0,):  # torch_npu returns zero counts before anything looks at these
+        scale, offset, expert_tokens_num_flag = None, None, True
+    on_310p = settings.soc == "ascend310p"
+    if on_310p:  # an older kernel, which has none of these options
+        _warn_of_310p(x, quant_mode, is_partial=(start, end) != (0, expert_num))
+        unused = quant_mode == -1
+        warn_dropped(
+            _ROUTING,
+            scale=unused and scale is not None,
+            offset=unused and offset is not None,
+            expert_tokens_num_type=expert_tokens_num_type != 0,
+            row_idx_type=row_idx_type != 0,
+        )
+        scale, offset = (None, None) if unused else (scale, offset)
+        expert_tokens_num_flag, expert_tokens_num_type, row_idx_type = True, 0, 0
 
     y, row_idx, counts, y_scale = foothill.moe_init_routing(
         x,
@@ -74,7 +90,34 @@ def init_routing(
         poison_rows(routed, y, y_scale)
         if row_idx_type == 1:
             poison(row_idx[routed:])
+    if on_310p:
+        counts = counts.int()
+        if quant_mode == -1:  # in the scale's place, the counts before capacity, never asked for
+            y_scale = wipe(counts.new_empty(expert_num))
     return y, row_idx, counts if expert_tokens_num_flag else wipe(counts), y_scale
+
+
+def _check_tokens(x: Tensor, x_dtype: int | None, scale: Tensor | None, quant_mode: int) -> None:
+    """x_dtype tags rows that are only copied. Otherwise torch_npu heeds just its 4-bit types."""
+    if quant_mode == 1 and x_dtype == OWN_CODES["int4"]:
+        raise ValueError("x_dtype must not be int4 with quant_mode=1, which gives int8")
+    is_hifloat8 = (x_dtype, x.dtype) == (OWN_CODES["hifloat8"], torch.uint8)
+    if (quant_mode == -1 and not is_hifloat8) or x_dtype == OWN_CODES["float4_e2m1fn_x2"]:
+        require_own_dtype("x_dtype", x_dtype, x)
+    if scale is not None and x.dtype in (torch.float8_e4m3fn, torch.float8_e5m2):
+        if scale.dtype != torch.float32:
+            raise lacking("scale in the MX format")
+        if settings.soc == "ascend950" and quant_mode == -1:  # which reads any scale as E8M0
+            warn_refused(_ROUTING, f"scale of float32 for x of {x.dtype}")
+
+
+def _warn_of_310p(x: Tensor, quant_mode: int, is_partial: bool) -> None:
+    if x.dtype not in (torch.float16, torch.float32):
+        warn_refused(_ROUTING, f"x of {x.dtype}")
+    if quant_mode != -1:
+        warn_refused(_ROUTING, f"{quant_mode=}")
+    if is_partial:
+        warn_refused(_ROUTING, "active_expert_range short of all the experts")
 
 
 @operator(

@@ -34,7 +34,7 @@ def create_common_tensor(
 
 
 class SupportedDevices:
-    """Skips a test unless the first ten characters of the chip's name are among those given."""
+    """Skips a test unless the chip's family, such as Ascend910B or Ascend910_93, is listed."""
 
     def __init__(self, supported_devices: Sequence[str]) -> None:
         self.supported_devices = supported_devices
@@ -42,7 +42,8 @@ class SupportedDevices:
     def __call__(self, test: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(test)
         def run(*args: Any, **kwargs: Any) -> Any:
-            chip = _runtime.get_device_name(0)[:10]
+            name = _runtime.get_device_name(0)
+            chip = name[: 12 if name.startswith("Ascend910_") else 10]
             if chip not in self.supported_devices:
                 raise unittest.SkipTest(f"needs one of {self.supported_devices}, not {chip}")
             return test(*args, **kwargs)
