@@ -16,10 +16,11 @@ def _work(batch: int, quantized: bool) -> Work:
 
     from . import resnet
 
-    simulation = resnet.resnet18("simulation")
+    network = resnet.pretrained()
+    simulation = network.model("simulation")
     peer = "ONNX Runtime's static quantization" if quantized else "the float simulation"
-    peer_model = resnet.quantized_by_onnxruntime() if quantized else simulation
-    images = resnet.photos()[:batch]
+    peer_model = resnet.quantized_by_onnxruntime(network) if quantized else simulation
+    images = network.images[:batch]
 
     def runner(load: Callable[..., Any], model: bytes) -> Callable[..., torch.Tensor]:
         options = onnxruntime.SessionOptions()
@@ -30,7 +31,7 @@ def _work(batch: int, quantized: bool) -> Work:
     return Work(
         f"ResNet-18, [{batch},3,224,224]",
         [],
-        runner(foothill.onnx.InferenceSession, resnet.resnet18("deploy")),
+        runner(foothill.onnx.InferenceSession, network.model("deploy")),
         runner(onnxruntime.InferenceSession, simulation),
         {peer: runner(onnxruntime.InferenceSession, peer_model)},
         norm_error=0.05,  # the other quantizer picks other scales

@@ -1,5 +1,6 @@
-"""A pretrained ResNet-18 as three ONNX models: in float, in deploy form, and simulating that."""
+"""ResNet-18 as three ONNX models: in float, in deploy form, and simulating that."""
 
+import dataclasses
 import functools
 import itertools
 import tempfile
@@ -21,6 +22,12 @@ Form = Literal["float", "deploy", "simulation"]
 
 PHOTOS = "chelsea", "coffee", "astronaut", "rocket"  # scikit-image's samples
 
+# The name and the stride of each residual block. One that halves the image doubles the channels.
+_BLOCKS = [
+    (f"layer{stage}.{index}", 2 if stage > 1 and index == 0 else 1)
+    for stage, index in itertools.product((1, 2, 3, 4), (0, 1))
+]
+
 
 def photos() -> Array:
     """[4, 3, 224, 224], normalised as for ImageNet."""
@@ -31,27 +38,65 @@ def photos() -> Array:
     return np.ascontiguousarray(normalised.transpose(0, 3, 1, 2), np.float32)
 
 
-@functools.cache
-def _weights() -> dict[str, Array]:
-    return load_file(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors"))
+@dataclasses.dataclass
+class Network:
+    """Weights by timm's names, and the images by which they are quantized."""
+
+    weights: dict[str, Array]
+    images: Array
+
+    def model(self, form: Form) -> bytes:
+        return bytes(_Builder(self, form).model().SerializeToString())
+
+    @functools.cached_property
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        """Of each layer's input over the images, zero included."""
+        builder = _Builder(self, "float")
+        model = builder.model()
+        model.graph.output.extend(map(helper.make_empty_tensor_value_info, builder.layer_inputs))
+        values = onnxruntime.InferenceSession(model.SerializeToString()).run(
+            builder.layer_inputs, {"image": self.images}
+        )
+        pairs = zip(builder.layer_inputs, values, strict=True)
+        return {name: (min(0.0, float(x.min())), max(0.0, float(x.max()))) for name, x in pairs}
 
 
 @functools.cache
-def _ranges() -> dict[str, tuple[float, float]]:
-    """Of each layer's input over the photos, zero included."""
-    builder = _Builder("float")
-    model = builder.model()
-    model.graph.output.extend(map(helper.make_empty_tensor_value_info, builder.layer_inputs))
-    values = onnxruntime.InferenceSession(model.SerializeToString()).run(
-        builder.layer_inputs, {"image": photos()}
+def pretrained() -> Network:
+    """Downloads the weights."""
+    return Network(
+        load_file(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")), photos()
     )
-    pairs = zip(builder.layer_inputs, values, strict=True)
-    return {name: (min(0.0, float(x.min())), max(0.0, float(x.max()))) for name, x in pairs}
+
+
+def untrained(width: int = 8, size: int = 64, classes: int = 10) -> Network:
+    """Seeded weights and images. The pretrained network has a width of 64."""
+    rng = np.random.default_rng(0)
+    weights: dict[str, Array] = {}
+
+    def layer(conv: str, norm: str, outputs: int, inputs: int, k: int) -> None:
+        weights[f"{conv}.weight"] = rng.normal(0, (inputs * k * k) ** -0.5, (outputs, inputs, k, k))
+        for name in "weight", "running_var":
+            weights[f"{norm}.{name}"] = rng.uniform(0.5, 1.5, outputs)
+        for name in "bias", "running_mean":
+            weights[f"{norm}.{name}"] = rng.normal(0, 0.1, outputs)
+
+    layer("conv1", "bn1", width, 3, 7)
+    for name, stride in _BLOCKS:
+        layer(f"{name}.conv1", f"{name}.bn1", width * stride, width, 3)
+        if stride > 1:
+            layer(f"{name}.downsample.0", f"{name}.downsample.1", width * stride, width, 1)
+        width *= stride
+        layer(f"{name}.conv2", f"{name}.bn2", width, width, 3)
+    weights["fc.weight"] = rng.normal(0, width**-0.5, (classes, width))
+    weights["fc.bias"] = rng.normal(0, 0.1, classes)
+    images = rng.standard_normal((4, 3, size, size), np.float32)
+    return Network({name: w.astype(np.float32) for name, w in weights.items()}, images)
 
 
 class _Builder:
-    def __init__(self, form: Form) -> None:
-        self.form = form
+    def __init__(self, network: Network, form: Form) -> None:
+        self.network, self.form = network, form
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[TensorProto] = []
         self.layer_inputs: list[str] = []
@@ -75,7 +120,7 @@ class _Builder:
         if self.form == "float":
             self.layer_inputs += [x] * (x not in self.layer_inputs)
             return self.op(op_type, x, w, bias, out=out, **attributes)
-        low, high = _ranges()[x]
+        low, high = self.network.ranges[x]
         scale = np.float32(255 / (high - low))
         zero = np.float32(-128 - np.rint(low * scale))
         steps = np.abs(w).max(axis=tuple(range(1, w.ndim)), keepdims=True).clip(min=1e-6) / 127
@@ -97,7 +142,7 @@ class _Builder:
         return self.op("Mul", sums, m.reshape(-1, *[1] * (w.ndim - 2)), out=out)
 
     def convolution(self, x: str, conv: str, norm: str, stride: int) -> str:
-        weights = _weights()
+        weights = self.network.weights
         gain = weights[f"{norm}.weight"] / np.sqrt(weights[f"{norm}.running_var"] + 1e-5)
         w = weights[f"{conv}.weight"] * gain[:, None, None, None]
         bias = weights[f"{norm}.bias"] - weights[f"{norm}.running_mean"] * gain
@@ -117,32 +162,31 @@ class _Builder:
     def model(self) -> onnx.ModelProto:
         x = self.op("Relu", self.convolution("image", "conv1", "bn1", 2))
         x = self.op("MaxPool", x, out="stem", kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
-        for stage, index in itertools.product((1, 2, 3, 4), (0, 1)):
-            x = self.block(x, f"layer{stage}.{index}", 2 if stage > 1 and index == 0 else 1)
+        for name, stride in _BLOCKS:
+            x = self.block(x, name, stride)
         x = self.op("Flatten", self.op("GlobalAveragePool", x), out="features")
-        self.layer("Gemm", x, _weights()["fc.weight"], _weights()["fc.bias"], "logits", transB=1)
-        image = helper.make_tensor_value_info("image", TensorProto.FLOAT, ["batch", 3, 224, 224])
-        logits = helper.make_tensor_value_info("logits", TensorProto.FLOAT, ["batch", 1000])
+        w, bias = self.network.weights["fc.weight"], self.network.weights["fc.bias"]
+        self.layer("Gemm", x, w, bias, "logits", transB=1)
+        shape = "batch", *self.network.images.shape[1:]
+        image = helper.make_tensor_value_info("image", TensorProto.FLOAT, shape)
+        logits = helper.make_tensor_value_info("logits", TensorProto.FLOAT, ["batch", len(w)])
         graph = helper.make_graph(self.nodes, "resnet18", [image], [logits], self.constants)
         return helper.make_model(graph, ir_version=7, opset_imports=[helper.make_opsetid("", 13)])
 
 
-def resnet18(form: Form) -> bytes:
-    return bytes(_Builder(form).model().SerializeToString())
-
-
-def quantized_by_onnxruntime() -> bytes:
+def quantized_by_onnxruntime(network: Network) -> bytes:
     """The float model through its static quantizer: uint8 by int8, with a scale per channel."""
 
     class Photos(quantization.CalibrationDataReader):  # type: ignore[misc]
-        batches = iter([{"image": photos()}])
+        batches = iter([{"image": network.images}])
 
         def get_next(self) -> dict[str, Array] | None:
             return next(self.batches, None)
 
     with tempfile.TemporaryDirectory() as folder:
         source, result = Path(folder, "float.onnx"), Path(folder, "quantized.onnx")
-        quantization.quant_pre_process(_Builder("float").model(), source, skip_symbolic_shape=True)
+        model = _Builder(network, "float").model()
+        quantization.quant_pre_process(model, source, skip_symbolic_shape=True)
         quantization.quantize_static(
             source,
             result,

@@ -1,8 +1,9 @@
-"""A pretrained network in deploy form, and a module that torch exports."""
+"""ResNet-18 in deploy form, and a module that torch exports."""
 
 import numpy as np
 import onnx
 import onnxruntime
+import pytest
 import torch
 
 import foothill.onnx
@@ -11,17 +12,27 @@ from onnx_support import converted
 from support import assert_same
 
 
-def test_resnet_agrees_with_its_simulation():
-    feeds, deploy = dict(image=resnet.photos()), resnet.resnet18("deploy")
+def labels_as_simulated(network):
+    feeds, deploy = dict(image=network.images), network.model("deploy")
     (logits,) = foothill.onnx.InferenceSession(deploy).run(None, feeds)
     assert_same(converted(onnx.load_from_string(deploy)).run(None, feeds), [logits])
 
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    (want,) = onnxruntime.InferenceSession(resnet.resnet18("simulation"), options).run(None, feeds)
+    (want,) = onnxruntime.InferenceSession(network.model("simulation"), options).run(None, feeds)
     assert np.abs(logits - want).max() <= 1e-5 * np.abs(want).max()
     assert logits.argmax(1).tolist() == want.argmax(1).tolist()
-    assert logits.argmax(1)[:2].tolist() == [285, 967]  # an Egyptian cat and an espresso
+    return logits.argmax(1).tolist()
+
+
+def test_a_small_resnet_agrees_with_its_simulation():
+    labels_as_simulated(resnet.untrained())
+
+
+@pytest.mark.download
+def test_the_pretrained_resnet_agrees_with_its_simulation():
+    labels = labels_as_simulated(resnet.pretrained())
+    assert labels[:2] == [285, 967]  # an Egyptian cat and an espresso
 
 
 class Everything(torch.nn.Module):
