@@ -75,6 +75,27 @@ def test_conv(load, shape, attributes, padding, options):
 
 
 @both_ways
+@cases("shape", [np.shape, unknown_dims])
+@cases("quant", [QUANT, dict(scale=300.0, offset=7.0, dst_type="int16")])
+@cases(
+    ("auto_pad", "strides", "dilations", "group", "padding"),
+    [
+        ("SAME_UPPER", [1, 1], [2, 3], 1, (1, 2, 2, 2)),
+        ("SAME_LOWER", [2, 2], [2, 2], 2, (1, 0, 2, 2)),
+        ("SAME_UPPER", [4, 6], [3, 1], 1, (0, 0, 2, 2)),  # a stride beyond the window
+        ("VALID", [1, 2], [2, 3], 1, (0, 0, 0, 0)),
+    ],
+)
+def test_auto_pad_with_dilations(load, shape, quant, auto_pad, strides, dilations, group, padding):
+    def reference(q, w):
+        return functional.conv2d(functional.pad(q, padding), w, None, strides, 0, dilations, group)
+
+    attributes = dict(auto_pad=auto_pad, strides=strides, dilations=dilations, group=group)
+    nodes, constants = [node("Conv", "q w", "s", **attributes)], dict(w=KERNEL[:, ::group])
+    check(load, IMAGES, nodes, constants, reference, shape=shape, quant=quant)
+
+
+@both_ways
 @cases(
     ("x", "quant"),
     [
@@ -178,6 +199,39 @@ def test_sums_in_floats_can_be_moved(load):
     nodes = [node("MatMul", "q w", "p"), node("Abs", "p", "s")]
     with pytest.raises(ValueError, match=r"s_node.*sums in float32"):
         load(layer(x, nodes, dict(w=w), torch.matmul, quant=WIDE)[0])
+
+
+@both_ways
+def test_an_input_overrides_its_initializer_unless_that_is_folded(load):
+    def gemm(bias):
+        nodes, constants = [node("Gemm", "q w b", "s")], dict(w=MATRIX, b=bias)
+        return layer(ROWS, nodes, constants, lambda q, w, b: q @ w + b)
+
+    (proto, by_default), (_, overridden) = gemm(BIAS[:5]), gemm(BIAS[1:])
+    proto.graph.input.extend([info("w", MATRIX), info("b", BIAS[:5])])
+    loaded = load(proto)
+    assert [x.name for x in loaded.get_overridable_initializers()] == ["b"]
+    assert_same(loaded.run(None, dict(x=ROWS)), [by_default])
+    assert_same(loaded.run(None, dict(x=ROWS, b=BIAS[1:])), [overridden])
+
+    proto.ir_version = 3  # where every initializer is an input, and none can be overridden
+    assert not load(proto).get_overridable_initializers()
+
+
+@both_ways
+def test_a_loops_input_hides_an_initializer_that_would_be_a_bias(load):
+    nodes, constants = [node("Gemm", "q w b", "s")], dict(w=MATRIX, b=BIAS[:5])
+    inner, want = layer(ROWS, nodes, constants, lambda q, w, b: q @ w + b)
+    yes, once = np.array(True), np.array(1)
+    body = graph(
+        [*inner.graph.node, node("Identity", "go", "on"), node("Identity", "b", "next")],
+        dict(i=once, go=yes, b=BIAS[:5]),
+        dict(on=yes, next=BIAS[:5], y=want),
+    )
+    constants = dict(w=MATRIX, b=BIAS[1:], first=BIAS[:5], words=scale_words(5), n=once, yes=yes)
+    nodes = [node("Loop", "n yes first", "last ys", body=body)]
+    loaded = load(model(nodes, dict(x=ROWS), dict(ys=want[None]), constants))
+    assert_same(loaded.run(None, dict(x=ROWS)), [want[None]])
 
 
 def test_a_session_takes_scale_words_as_an_input():
@@ -301,8 +355,7 @@ def test_a_layer_in_a_local_function(load):
     proto.opset_import.append(helper.make_opsetid("local", 1))
     assert_same(load(proto).run(None, dict(x=ROWS)), [want])
     proto.functions[0].opset_import[0].version = 14
-    with pytest.raises(ValueError, match=r"q_node.*function 'Layer'"):
-        load(proto)
+    assert_same(load(proto).run(None, dict(x=ROWS)), [want])
 
 
 @both_ways

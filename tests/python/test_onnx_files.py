@@ -3,17 +3,18 @@
 import itertools
 import json
 import os
-from pathlib import Path
+import resource
 
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from onnx import helper, numpy_helper
 
 import foothill.onnx
 from foothill._cli import main
-from foothill.onnx import _files
-from onnx_support import model, node
+from foothill.onnx import _save
+from onnx_support import graph, info, model, node
 from support import F32, I8, I16, I32, assert_same, cases, signed
 from test_onnx_deploy import layer
 
@@ -39,7 +40,7 @@ def contents(folder):
 def test_external_data(deploy, tmp_path, monkeypatch, large):
     path, want = deploy
     if large:
-        monkeypatch.setattr(_files, "LARGEST_FILE", 0)
+        monkeypatch.setattr(_save, "LARGEST_FILE", 0)
     loaded = foothill.onnx.InferenceSession(path)
     loaded.set_providers(["CPUExecutionProvider"])
     assert_same(loaded.run(None, dict(x=X)), want)
@@ -54,6 +55,58 @@ def test_external_data(deploy, tmp_path, monkeypatch, large):
     }
     onnx.checker.check_model(out, full_check=True)
     assert_same(onnxruntime.InferenceSession(out).run(None, dict(x=X)), want)
+
+
+def move_out(tensor, path):
+    """Appends its data to a file. No length is given, as ONNX Runtime needs none."""
+    with path.open("ab") as file:
+        onnx.external_data_helper.set_external_data(tensor, path.name, file.tell())
+        file.write(tensor.raw_data)
+    tensor.ClearField("raw_data")
+    return tensor
+
+
+def test_external_data_wherever_a_tensor_can_be(tmp_path):
+    def external(array, name=""):
+        return move_out(numpy_helper.from_array(array, name), tmp_path / "data")
+
+    def sparse(array, name, indices):
+        parts = external(array[array != 0], name), external(indices(array))
+        return helper.make_sparse_tensor(*parts, array.shape)
+
+    w, row = signed((64, 4), I8) // 100, F32([1, 0, 3, 0])
+    proto, want = layer(X, [node("MatMul", "q w", "s")], dict(w=w), lambda q, w: q @ w)
+    del proto.graph.initializer[0]
+    proto.graph.sparse_initializer.extend(
+        [sparse(w, "w", np.argwhere), sparse(row, "a", np.flatnonzero)]
+    )
+    branch = graph([node("Neg", "own", "out")], {}, dict(out=row))
+    branch.initializer.append(external(row * 2, "own"))
+    body = [
+        node("Constant", "", "b", value=external(row * 4)),
+        node("Constant", "", "c"),
+        node("Constant", "", "d", sparse_value=sparse(row * 16, "", np.flatnonzero)),
+        node("If", "flag", "e", then_branch=branch, else_branch=branch),
+        node("Sum", "a b c d e", "total"),
+    ]
+    body[1].attribute.add(name="value", ref_attr_name="k", type=onnx.AttributeProto.TENSOR)
+    function = helper.make_function(
+        "local", "F", ["flag", "a"], ["total"], body, proto.opset_import
+    )
+    function.attribute_proto.append(helper.make_attribute("k", external(row * 8)))
+    proto.functions.append(function)
+    proto.opset_import.add(domain="local", version=1)
+    proto.graph.initializer.append(external(np.array(True), "flag"))
+    proto.graph.node.append(node("F", "flag a", "total", domain="local"))
+    proto.graph.output.append(info("total", row))
+    path = tmp_path / "in.onnx"
+    path.write_bytes(proto.SerializeToString())
+
+    foothill.onnx.convert(path, tmp_path / "out.onnx")
+    sessions = [foothill.onnx.InferenceSession(path)]
+    (tmp_path / "data").unlink()
+    for loaded in *sessions, onnxruntime.InferenceSession(tmp_path / "out.onnx"):
+        assert_same(loaded.run(None, dict(x=X)), [want, row * (1 + 4 + 8 + 16 - 2)])
 
 
 def test_bytes_find_their_data_as_in_onnxruntime(deploy):
@@ -87,7 +140,7 @@ def test_every_truncation_is_refused(deploy):
 
 def assert_refused(capsys, folder, reason, *arguments):
     before = contents(folder)
-    assert main(["onnx", *map(str, arguments)]) == 1
+    assert main(["onnx", *map(str, arguments)]) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert reason in line
     assert contents(folder) == before
@@ -158,13 +211,68 @@ def test_onnxruntimes_own_format_passes_through(deploy, tmp_path):
         assert_same(foothill.onnx.InferenceSession(source).run(None, dict(x=X)), deploy[1])
 
 
-def test_a_full_disk_leaves_no_half_result(deploy, tmp_path, capsys, monkeypatch):
-    def fail(proto, path, format):
-        Path(path).write_bytes(b"half")
-        raise OSError("No space left on device")
+@cases(
+    ("largest", "limit", "blamed"),
+    [(2**20, 2048, "out'"), (0, 2047, "out.data'"), (0, 0, "out.data'")],
+)
+def test_a_short_write_keeps_the_old_files(
+    deploy, tmp_path, capsys, monkeypatch, largest, limit, blamed
+):
+    """The weight has 2048 bytes, so only the last flush fails."""
+    monkeypatch.setattr(_save, "LARGEST_FILE", largest)
+    (tmp_path / "out").write_text("an earlier model")
+    (tmp_path / "out.data").write_text("its tensors")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limits[1]))
+    try:
+        assert_refused(capsys, tmp_path, blamed, "convert", deploy[0], tmp_path / "out")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
-    monkeypatch.setattr(onnx, "save_model", fail)
-    assert_refused(capsys, tmp_path, "No space", "convert", deploy[0], tmp_path / "out.onnx")
+
+def test_a_folder_in_the_way_of_the_data_keeps_the_old_model(deploy, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(_save, "LARGEST_FILE", 0)
+    (tmp_path / "out").write_text("an earlier model")
+    (tmp_path / "out.data").mkdir()
+    assert_refused(capsys, tmp_path, "is a folder", "convert", deploy[0], tmp_path / "out")
+
+
+@cases(
+    ("reason", "key", "value"),
+    [
+        ("needs bytes 8 to 16 of 'words', which has 8", "offset", "8"),
+        ("needs bytes -1", "offset", "-1"),
+        ("invalid literal", "offset", "x"),
+        ("its shape needs 8", "length", str(2**70)),
+        ("no file in the model's folder", "location", "loop"),
+        ("no file in the model's folder", "location", "a\0b"),
+    ],
+)
+def test_bad_external_data_is_named_with_its_model(tmp_path, capsys, reason, key, value):
+    sums, path = np.zeros((1, 2), I32), tmp_path / "m.onnx"
+    nodes = [node("AscendDequant", "x words", "y")]
+    proto = model(nodes, dict(x=sums), dict(y=F32(sums)), dict(words=np.uint64([0])))
+    move_out(proto.graph.initializer[0], tmp_path / "words")
+    proto.graph.initializer[0].external_data.add(key=key, value=value)
+    path.write_bytes(proto.SerializeToString())
+    (tmp_path / "loop").symlink_to("loop")
+    assert_refused(capsys, tmp_path, reason, "inspect", path)
+    assert_refused(capsys, tmp_path, f"{str(path)!r}: ", "convert", path, tmp_path / "out")
+    with pytest.raises(ValueError, match=rf"m\.onnx': .*external data of 'words'.*{reason}"):
+        foothill.onnx.InferenceSession(path)
+
+
+def test_a_file_beyond_protobuf_is_refused_by_its_size(tmp_path):
+    with (tmp_path / "huge").open("wb") as file:
+        file.truncate(2**31)
+    with pytest.raises(ValueError, match=r"huge': .*stops at 2 GiB"):
+        foothill.onnx.inspect(tmp_path / "huge")
+
+
+def test_what_onnxruntime_refuses_is_a_value_error(tmp_path):
+    onnx.save(model([node("Mystery", "x", "y")], dict(x=X), dict(y=X)), tmp_path / "m.onnx")
+    with pytest.raises(ValueError, match=r"m\.onnx': .*Mystery"):
+        foothill.onnx.InferenceSession(tmp_path / "m.onnx")
 
 
 def test_inspect(tmp_path, capsys):

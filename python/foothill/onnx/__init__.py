@@ -8,16 +8,26 @@ from pathlib import Path
 from typing import Any
 
 import onnxruntime
+from onnxruntime.capi import onnxruntime_pybind11_state as _ort
 
 from foothill import _native
-from foothill.onnx._files import ModelFile, Source, is_large, is_ort_format, save
+from foothill.onnx._files import ModelFile, Source, is_ort_format, naming
 from foothill.onnx._inspect import inspect
 from foothill.onnx._nodes import has_foreign_nodes
 from foothill.onnx._rewrite import rewrite
+from foothill.onnx._save import is_large, require_apart, save, serialize
 
 __all__ = ["InferenceSession", "convert", "inspect", "library_path"]
 
 _DATA_FOLDER = "session.model_external_initializers_file_folder_path"
+_ORT_FAULTS = (
+    _ort.Fail,
+    _ort.InvalidArgument,
+    _ort.InvalidGraph,
+    _ort.InvalidProtobuf,
+    _ort.NotImplemented,
+    _ort.RuntimeException,
+)
 
 
 def library_path() -> str:
@@ -40,31 +50,38 @@ def InferenceSession(
     options.register_custom_ops_library(library_path())
 
     def session(model: Source) -> onnxruntime.InferenceSession:
-        return onnxruntime.InferenceSession(model, options, providers, provider_options, **kwargs)
+        try:
+            return onnxruntime.InferenceSession(
+                model, options, providers, provider_options, **kwargs
+            )
+        except _ORT_FAULTS as fault:
+            raise ValueError(str(fault)) from None
 
-    if is_ort_format(path_or_bytes):
-        return session(path_or_bytes)
-    file = ModelFile(path_or_bytes, _data_folder(options))
-    if not has_foreign_nodes(file.model) or not rewrite(file, use_library=True):
-        return session(path_or_bytes)
-    file.load_external_data()
-    if not is_large(file.model):
-        return session(file.model.SerializeToString())
-    folder = tempfile.TemporaryDirectory(prefix="foothill-")
-    save(file.model, Path(folder.name, "model.onnx"), check=False)
-    result = session(Path(folder.name, "model.onnx"))
-    weakref.finalize(result, folder.cleanup)  # set_providers reads the file again
-    return result
+    with naming(path_or_bytes):
+        if is_ort_format(path_or_bytes):
+            return session(path_or_bytes)
+        file = ModelFile(path_or_bytes, _data_folder(options))
+        if not has_foreign_nodes(file.model) or not rewrite(file, use_library=True):
+            return session(path_or_bytes)
+        file.reader.load(file.model)
+        if not is_large(file.model):
+            return session(serialize(file.model))
+        folder = tempfile.TemporaryDirectory(prefix="foothill-")
+        save(file.model, Path(folder.name, "model.onnx"), check=False)
+        result = session(Path(folder.name, "model.onnx"))
+        weakref.finalize(result, folder.cleanup)  # set_providers reads the file again
+        return result
 
 
 def convert(source: Source, destination: str | os.PathLike[str]) -> None:
     """Writes a model as standard ONNX, or raises ValueError and writes nothing."""
-    file = ModelFile(source)
-    file.require_apart_from(Path(destination))
-    if has_foreign_nodes(file.model):
-        rewrite(file, use_library=False)
-    file.load_external_data()
-    save(file.model, destination, check=True)
+    with naming(source):
+        file = ModelFile(source)
+        require_apart(destination, file.paths())
+        if has_foreign_nodes(file.model):
+            rewrite(file, use_library=False)
+        file.reader.load(file.model)
+        save(file.model, destination, check=True)
 
 
 def _data_folder(options: onnxruntime.SessionOptions) -> str:

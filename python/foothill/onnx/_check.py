@@ -75,6 +75,6 @@ def _inputs(graph: Graph, node: Foreign) -> dict[str, Any]:
 def _check_words(graph: Graph, node: Foreign) -> None:
     """The operator judges constant scale words, in a call with no rows."""
     name = node.inputs.get("deq_scale") or node.inputs.get("req_scale")
-    if name and (words := graph.constant(name, bake=False)) is not None:
+    if name and (words := graph.constants.default(name)) is not None:
         x = np.empty((0, words.size), node.definition.rows[0][0][0])
         getattr(foothill, node.definition.name)(x, words.ravel())

@@ -10,10 +10,11 @@ import numpy as np
 import onnx
 from onnx import NodeProto, TensorProto, helper
 
-from foothill.onnx import _library
+from foothill.onnx import _library, _padding
 from foothill.onnx._facts import Codes, Sums
 from foothill.onnx._files import ONNX_FAULTS, first_line
-from foothill.onnx._graph import Array, Graph, Shape, Value, attributes_of
+from foothill.onnx._graph import Graph, Shape, Value, attributes_of
+from foothill.onnx._tensors import Array
 
 PRODUCTS = "Conv", "ConvTranspose", "Gemm", "MatMul"
 
@@ -62,9 +63,14 @@ def product(graph: Graph, node: NodeProto, codes: Codes, use_library: bool) -> S
     op_type, attributes = ("MatMul", {}) if is_matrix else (node.op_type, attributes)
 
     is_int8 = codes.dtype == "int8" and z in range(-128, 128) and (w == w.astype(np.int8)).all()
-    if not is_int8 or op_type == "ConvTranspose":
+    in_floats = not is_int8 or op_type == "ConvTranspose"
+    x, zero = (_centred(graph, x, codes), np.float32(0)) if in_floats else (x, np.int8(z))
+    if op_type == "Conv":
+        x, attributes = _padding.explicit(graph, x, zero, w.shape[2:], attributes)
+
+    if in_floats:
         dtype = "float32"
-        y = graph.op(op_type, _centred(graph, x, codes), graph.cast(w, dtype), **attributes)
+        y = graph.op(op_type, x, graph.cast(w, dtype), **attributes)
         if is_matrix and z.is_integer():  # or ONNX Runtime would scale the partial sums
             y = graph.op("Round", y)
     elif use_library and _suits_library(op_type, graph.shape(x), w, attributes):
@@ -125,7 +131,7 @@ def _convolve(graph: Graph, x: str, w: Array, z: int, bias: Any, **attributes: A
 
 def _weight(graph: Graph, node: NodeProto) -> Array:
     """As the product takes it, once the node has passed its checks."""
-    w = graph.constant(node.input[1]) if len(node.input) > 1 else None
+    w = graph.constants.freeze(node.input[1]) if len(node.input) > 1 else None
     if w is None:
         raise ValueError(
             "its weight must be constant: an initializer or a Constant, at most transposed"
@@ -173,4 +179,4 @@ def _bias(graph: Graph, node: NodeProto, w: Array) -> Value | None:
         )
         if shape != (channels,) and not broadcasts:
             raise ValueError(f"its bias must have shape [{channels}], got {list(shape)}")
-    return name if (values := graph.constant(name)) is None else values
+    return name if (values := graph.constants.value(name)) is None else values

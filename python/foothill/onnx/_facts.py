@@ -1,6 +1,6 @@
 """What a deploy model leaves unsaid about its tensors, followed from node to node."""
 
-from collections import ChainMap
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -40,7 +40,7 @@ class Sums:
 class Facts:
     def __init__(self, graph: Graph, outer: "Facts | None") -> None:
         self.graph = graph
-        self.known: ChainMap[str, Codes | Sums] = outer.known.new_child() if outer else ChainMap()
+        self.known: dict[str, Codes | Sums] = outer.known if outer else {}
 
     def codes(self, name: str) -> Codes | None:
         return fact if isinstance(fact := self.known.get(name), Codes) else None
@@ -54,14 +54,16 @@ class Facts:
         if any(map(self.sums, node.input)) and node.op_type not in ("Shape", "Size"):
             self._follow_sums(node)
 
-    def cross(self, other: "Facts", sources: list[str], targets: list[str]) -> None:
-        """Sums among `sources` pass a subgraph's border, as any of the `targets` of `other`."""
-        for name in sources:
-            if sums := self.sums(name):
-                self._require_integers(name, sums)
-                for target in targets:
-                    if sums.channel_axis != 1 or target not in other.known:
-                        other.known[target] = sums.moved()
+    def cross(self, sources: Iterable[str], targets: Iterable[str]) -> None:
+        """Sums among `sources` pass a subgraph's border, as any of the `targets`."""
+        found = {name: sums for name in sources if (sums := self.sums(name))}
+        for name, sums in found.items():
+            self._require_integers(name, sums)
+        if found:
+            moved = Sums(1 if all(sums.channel_axis == 1 for sums in found.values()) else None)
+            for target in targets:
+                if moved.channel_axis != 1 or target not in self.known:
+                    self.known[target] = moved
 
     def _follow_codes(self, node: NodeProto) -> None:
         schema = self.graph.schema(node)

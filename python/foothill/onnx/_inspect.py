@@ -4,44 +4,36 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from onnx import GraphProto
 
 from foothill.onnx import _words
-from foothill.onnx._files import ModelFile, Source, subgraphs
-from foothill.onnx._graph import Edits, Graph, in_order
-from foothill.onnx._nodes import Foreign, blaming, inline_functions, is_foreign
+from foothill.onnx._constants import Constants
+from foothill.onnx._files import ModelFile, Source, naming
+from foothill.onnx._flatten import Flat
+from foothill.onnx._nodes import Foreign, blaming, is_foreign
+from foothill.onnx._protos import all_nodes
 
 
 def inspect(source: Source) -> list[dict[str, Any]]:
     """For each node that ONNX lacks: its `name`, `op_type`, attributes and decoded parameters."""
-    file = ModelFile(source)
-    inline_functions(file)
-    return list(_visit(file.model.graph, Edits(file), None))
-
-
-def _visit(proto: GraphProto, edits: Edits, outer: Graph | None) -> Iterator[dict[str, Any]]:
-    graph = Graph(proto, edits, outer)
-    for node in in_order(proto):
-        for body in subgraphs(node):
-            yield from _visit(body, edits, graph)
-        if is_foreign(node):
+    rows = []
+    with naming(source):
+        file = ModelFile(source)
+        constants = Constants(file, Flat(file))
+        for node in filter(is_foreign, all_nodes(file.model.graph)):
             with blaming(node):
                 foreign = Foreign(node)
-                details = foreign.attributes | dict(_decode(graph, foreign))
-            yield {
-                "name": node.name or next(iter(node.output), ""),
-                "op_type": node.op_type,
-                **details,
-            }
-        graph.makers.update(dict.fromkeys(node.output, node))
+                details = foreign.attributes | dict(_decode(constants, foreign))
+            name = node.name or next(iter(node.output), "")
+            rows.append({"name": name, "op_type": node.op_type, **details})
+    return rows
 
 
-def _decode(graph: Graph, node: Foreign) -> Iterator[tuple[str, Any]]:
+def _decode(constants: Constants, node: Foreign) -> Iterator[tuple[str, Any]]:
     op = node.definition.name
     for operand in ("deq_scale", "req_scale"):
         if operand not in node.inputs:
             continue
-        words = graph.constant(node.inputs[operand])
+        words = constants.default(node.inputs[operand])
         if words is None:
             yield operand, "not constant"
             continue

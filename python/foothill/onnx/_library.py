@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from onnx import helper
-
 from foothill import TensorSpec
 from foothill.onnx._check import check
 from foothill.onnx._graph import Graph, Value
@@ -26,8 +24,6 @@ def keep(graph: Graph, node: Foreign, outputs: dict[str, TensorSpec]) -> None:
 
 def op(graph: Graph, op_type: str, *inputs: Value, **attributes: Any) -> str:
     """As Graph.op, for a node of Foothill's domain."""
-    name = graph.edits.fresh(f"{graph.stem}/{op_type}")
-    names = [graph.name_of(value) for value in inputs]
-    node = Foreign(helper.make_node(op_type, names, [name], name, domain=DOMAIN, **attributes))
+    node = Foreign(graph.new_node(op_type, inputs, "", domain=DOMAIN, **attributes))
     keep(graph, node, check(graph, node))
-    return name
+    return str(node.node.output[0])

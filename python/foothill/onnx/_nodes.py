@@ -7,15 +7,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-import onnx.inliner
-from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, helper
+from onnx import AttributeProto, ModelProto, NodeProto, helper
 
 from foothill import _native, _registry
 from foothill._registry import Attribute, Definition
-from foothill.onnx._files import ONNX_FAULTS, ModelFile, first_line, graphs
+from foothill.onnx._protos import DEFAULT_DOMAINS, all_bodies, canonical, label
 
 DOMAIN = "foothill"
-DEFAULT_DOMAINS = "", "ai.onnx"
 _RECURRENT = "BasicLSTMInplaceFillWindowCache", "BasicGRUInplaceFillWindowCache"
 
 
@@ -44,35 +42,8 @@ def is_foreign(node: NodeProto) -> bool:
     return node.domain in ("npu", DOMAIN)
 
 
-def _foreign_nodes(body: GraphProto) -> Iterator[NodeProto]:
-    return (node for graph in graphs(body) for node in graph.node if is_foreign(node))
-
-
 def has_foreign_nodes(model: ModelProto) -> bool:
-    bodies = model.graph, *(GraphProto(node=function.node) for function in model.functions)
-    return any(any(_foreign_nodes(body)) for body in bodies)
-
-
-def inline_functions(file: ModelFile) -> None:
-    """A function's nodes have types only where it is called."""
-    if not file.model.functions:
-        return
-    try:
-        file.model = onnx.inliner.inline_local_functions(file.model)
-    except (*ONNX_FAULTS, RuntimeError) as fault:
-        raise ValueError(f"a local function is malformed: {first_line(fault)}") from None
-    for function in file.model.functions:
-        if node := next(_foreign_nodes(GraphProto(node=function.node)), None):
-            raise ValueError(
-                f"{label(node)}: its function {function.name!r} must have the model's opsets"
-            )
-
-
-def label(node: NodeProto) -> str:
-    kind = node.op_type if node.op_type.isidentifier() else repr(node.op_type)
-    if node.name or not node.output:
-        return f"{kind} node {node.name!r}"
-    return f"{kind} node that makes {node.output[0]!r}"
+    return any(is_foreign(node) for body in all_bodies(model) for node in body.node)
 
 
 class NodeError(ValueError):
@@ -96,7 +67,7 @@ class Foreign:
     def __init__(self, node: NodeProto) -> None:
         if node.op_type in _RECURRENT:
             raise ValueError("a quantized LSTM or GRU is not supported")
-        kind = kinds().get(("" if node.domain in DEFAULT_DOMAINS else node.domain, node.op_type))
+        kind = kinds().get((canonical(node.domain), node.op_type))
         if kind is None:
             raise ValueError("Foothill does not know this node")
         self.node, self.definition = node, kind.definition

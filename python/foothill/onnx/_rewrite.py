@@ -5,16 +5,10 @@ from onnx import GraphProto, NodeProto, helper
 from foothill.onnx import _cores, _library, _standard
 from foothill.onnx._check import check
 from foothill.onnx._facts import Codes, Facts
-from foothill.onnx._files import ModelFile, graphs, subgraphs
-from foothill.onnx._graph import Edits, Graph, in_order
-from foothill.onnx._nodes import (
-    DEFAULT_DOMAINS,
-    DOMAIN,
-    Foreign,
-    blaming,
-    inline_functions,
-    is_foreign,
-)
+from foothill.onnx._files import ModelFile
+from foothill.onnx._graph import Edits, Graph
+from foothill.onnx._nodes import DOMAIN, Foreign, blaming, is_foreign
+from foothill.onnx._protos import all_nodes, subgraphs
 
 
 def rewrite(file: ModelFile, use_library: bool) -> bool:
@@ -22,14 +16,14 @@ def rewrite(file: ModelFile, use_library: bool) -> bool:
 
     With the library, Ascend's nodes stay wherever it can run them. Without, none stays.
     """
-    inline_functions(file)
     model = file.model
     edits = Edits(file)
     _Walk(model.graph, edits, use_library).run()
+    edits.constants.store()
 
     model.ir_version = max(model.ir_version, 4)  # before which initializers had to be inputs
-    used = {node.domain for graph in graphs(model.graph) for node in graph.node}
-    imported = {opset.domain: opset.version for opset in model.opset_import}
+    used = {node.domain for node in all_nodes(model.graph)}
+    imported = edits.opsets
     for domain in "npu", DOMAIN:
         edits.changed |= domain in used and domain not in imported
         imported.pop(domain, None)
@@ -43,14 +37,13 @@ class _Walk:
     def __init__(
         self, proto: GraphProto, edits: Edits, use_library: bool, outer: "_Walk | None" = None
     ) -> None:
-        self.graph: Graph = Graph(proto, edits, outer.graph if outer else None)
+        self.graph: Graph = Graph(proto, edits)
         self.use_library = use_library
         self.facts: Facts = Facts(self.graph, outer.facts if outer else None)
 
     def run(self) -> None:
-        for node in in_order(self.graph.proto):
+        for node in self.graph.proto.node:
             self.graph.stem = node.name or node.op_type
-            node.domain = "" if node.domain in DEFAULT_DOMAINS else node.domain
             with blaming(node):
                 for body in subgraphs(node):
                     self._subgraph(node, body)
@@ -64,9 +57,9 @@ class _Walk:
 
     def _subgraph(self, node: NodeProto, body: GraphProto) -> None:
         inner = _Walk(body, self.graph.edits, self.use_library, self)
-        self.facts.cross(inner.facts, list(node.input), [x.name for x in body.input])
+        self.facts.cross(node.input, [x.name for x in body.input])
         inner.run()
-        inner.facts.cross(self.facts, [y.name for y in body.output], list(node.output))
+        self.facts.cross([y.name for y in body.output], node.output)
 
     def _standard(self, node: NodeProto) -> None:
         graph, facts, x, y = self.graph, self.facts, node.input[0], node.output[0]
@@ -82,8 +75,8 @@ class _Walk:
                     "through no node that pads or changes the codes"
                 )
         if node.op_type == "AveragePool":
-            maker = graph.makers.get(x)
-            pad = maker if isinstance(maker, NodeProto) and maker.op_type == "Pad" else None
+            maker = graph.edits.makers.get(x)
+            pad = maker if maker and maker.op_type == "Pad" else None
             if codes := facts.codes(pad.input[0] if pad and pad.input else x):
                 facts.known[y] = _cores.average_pool(graph, node, codes, pad)
                 return
@@ -104,8 +97,5 @@ class _Walk:
         else:
             _standard.spell(graph, node)
 
-        y = proto.output[0]
-        if op == "ascend_weight_quant":  # a core folds it, whatever stands for it here
-            graph.makers[y] = helper.make_node("AscendWeightQuant", proto.input, [y])
-        elif op == "ascend_quant" and y:
+        if op == "ascend_quant" and (y := proto.output[0]):
             self.facts.known[y] = Codes(node.attributes["offset"], str(outputs[y].dtype))

@@ -6,8 +6,9 @@ import numpy as np
 
 from foothill.onnx import _library, _words
 from foothill.onnx._facts import Sums
-from foothill.onnx._graph import Array, Graph, Value
+from foothill.onnx._graph import Graph, Value
 from foothill.onnx._nodes import Foreign
+from foothill.onnx._tensors import Array
 
 f32 = np.float32
 
@@ -76,7 +77,7 @@ def _shift(graph: Graph, x: str, divisor: Value) -> str:
 
 
 def _scale_words(graph: Graph, name: str) -> Array:
-    words = graph.constant(name)
+    words = graph.constants.freeze(name)
     if words is None:
         raise NeedsLibrary("only that can check scale words that are not constant")
     return words
@@ -106,7 +107,7 @@ def dequant(
     m: Value
     if graph.dtype(scale) == "float16":
         m = graph.cast(scale, "float32")
-    elif use_library and graph.constant(scale, bake=False) is None:
+    elif use_library and graph.constants.value(scale) is None:
         words = graph.reshape(scale, [-1])
         ones = graph.op("Expand", np.int32(1), graph.op("Shape", words))
         m = _library.op(graph, "AscendDequantTyped", ones, words)
@@ -133,7 +134,7 @@ def _weight_quant(graph: Graph, node: Foreign) -> None:
 def _dequant_s16(graph: Graph, node: Foreign) -> None:
     x, scale, *bias = node.inputs.values()
     channels = Channels(graph, x, [scale, *bias])
-    words = graph.constant(scale)
+    words = graph.constants.value(scale)
     divisor: Value
     lowest: Value
     if words is not None:

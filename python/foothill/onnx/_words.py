@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foothill.onnx._graph import Array
+from foothill.onnx._tensors import Array
 
 
 def field(words: Array, low: int, bits: int) -> Array:
