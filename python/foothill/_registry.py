@@ -2,7 +2,8 @@
 
 import functools
 import itertools
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 from foothill import _native
@@ -65,11 +66,35 @@ def definitions() -> dict[str, Definition]:
     return {name: _read(operator) for name, operator in _native.operators.items()}
 
 
+# Names in torch, torch_npu and aclnn. Some that look alike are other operators:
+# npu_moe_init_routing is not npu_moe_init_routing_v2, nor aclnnAscendQuant the node AscendQuant.
+_OTHER_NAMES = {
+    "dequant_swiglu_quant": r"npu_dequant_swiglu_quant|aclnnDequantSwigluQuant(V2)?",
+    "dynamic_quant": r"npu_dynamic_quant(_asymmetric)?|aclnnDynamicQuant(V[234])?",
+    "foreach_expm1": r"_foreach_expm1_?|aclnnForeachExpm1",
+    "grouped_matmul": r"npu_grouped_matmul|aclnnGroupedMatmul(V[2-5]|WeightNz)?",
+    "la_preprocess": r"aclnnLaPreprocess",
+    "moe_init_routing": r"npu_moe_init_routing_v2|aclnnMoeInitRoutingV3",
+    "moe_token_unpermute": r"npu_moe_token_unpermute|aclnnMoeTokenUnpermute",
+    "quant_matmul": r"npu_quant_matmul|aclnnQuantMatmul(V[345]|WeightNz)",
+    "quantize": r"npu_quantize|aclnnQuantize",
+    "swiglu": r"npu_swiglu|aclnnSwiGlu",
+}
+
+
 def find(name: str) -> Definition:
-    """By Foothill's name or CANN's."""
-    for definition in definitions().values():
-        if name in (definition.name, definition.cann_name):
-            return definition
+    """By its name here, in CANN, torch_npu or aclnn, in any letter case."""
+    bare = re.sub(r"^(torch_npu|torch(\.ops\.(npu|mindiesd|foothill))?|foothill)\.", "", str(name))
+    for op in definitions().values():
+        names = f"{op.name}|{op.cann_name}|{_OTHER_NAMES.get(op.name, op.name)}"
+        if not re.fullmatch(names, bare, re.IGNORECASE):
+            continue
+        if not bare.lower().endswith("_asymmetric"):
+            return op
+        preset = (
+            a._replace(default=False) if a.name == "is_symmetrical" else a for a in op.attributes
+        )
+        return replace(op, attributes=list(preset))
     raise ValueError(f"op must be one of {', '.join(definitions())}, got {name!r}")
 
 
