@@ -1,12 +1,21 @@
+import os
 import re
 import shlex
+import subprocess
+import sys
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 import foothill
 from foothill import _registry
 from foothill._cli import main
+from foothill._dumps.dtypes import dtype_name
 from support import cases
+
+ROOT = Path(__file__).parents[2]
+ACLNN = ROOT / "bindings/aclnn/include"
 
 
 @pytest.fixture
@@ -46,7 +55,20 @@ def run(capsys):
         ("explain dynamic_quant --x bf16[2,8] --cores 0", 1, "cores must be positive"),
         ("explain dynamic_quant --x 2,8", 2, "DTYPE[DIMS]"),
         ("explain dynamic_quant --x 'bf16[2 8]'", 2, "DTYPE[DIMS]"),
-        ("explain dynamic_quant --x half[2,8]", 1, "x must be a known dtype"),
+        ("explain dynamic_quant --x halve[2,8]", 1, "x must be a known dtype (float32, float16"),
+        ("explain dynamic_quant --x fp16[2,8] --dst-type ACL_INT7", 1, "dtype (float32, float16"),
+        ("explain dynamic_quant --x fp16[2,8] --soc h100", 1, "ascend310p, ascend910b"),
+        ("explain swiglu --x fp16[2,8] --soc 910b", 1, "ascend910b, ascend910_93"),
+        ("explain aclnnDynamicQuantV2 --x half[-1,8] --dst-type ACL_INT4", 0, "y uint8[?,4]"),
+        ("explain npu_dynamic_quant --x ge::DT_BF16[2,8]", 0, "offset absent"),
+        ("explain npu_dynamic_quant_asymmetric --x ACL_FLOAT16[2,8]", 0, "offset float32[2]"),
+        ("ops torch_npu.npu_quant_matmul", 0, "quant_matmul (QuantBatchMatmulV3)"),
+        ("ops aclnnAscendQuant", 1, "op must be one of"),
+        ("run npu_moe_init_routing", 2, "op must be one of dequant_swiglu_quant, "),
+        ("check", 2, "required: OP"),
+        ("check --help", 0, "moe_token_unpermute"),
+        ("check swiglu --rtol=-1", 2, "must be finite and not negative"),
+        ("check swiglu --atol nan", 2, "must be finite and not negative"),
         ("explain dynamic_quant --x bf16[9999999999,9999999999]", 1, "x must come to at most"),
         ("explain dynamic_quant --x bf16[256,7168] --device cuda", 0, "a block per row"),
         ("explain quant_matmul --x1 int8[2,8] --x2 int8[8,2] --device cuda", 0, "tensor cores"),
@@ -67,6 +89,92 @@ def test_commands(run, line, status, expected):
 def test_every_operator_has_help_and_a_definition(run, op):
     assert run(f"explain {op} --help")[0] == 0
     assert "format ND" in run(f"ops {op}")[1]
+
+
+@cases(
+    ("name", "op"),
+    [
+        ("torch_npu.npu_dynamic_quant", "dynamic_quant"),
+        ("torch.ops.npu.npu_dequant_swiglu_quant", "dequant_swiglu_quant"),
+        ("torch.ops.mindiesd.la_preprocess", "la_preprocess"),
+        ("torch._foreach_expm1", "foreach_expm1"),
+        ("npu_swiglu", "swiglu"),
+        ("aclnnSwiglu", "swiglu"),
+        ("npu_quantize", "quantize"),
+        ("aclnnQuantMatmulV5", "quant_matmul"),
+        ("npu_grouped_matmul", "grouped_matmul"),
+        ("npu_moe_init_routing_v2", "moe_init_routing"),
+        ("npu_moe_token_unpermute", "moe_token_unpermute"),
+        ("AscendQuant", "ascend_quant"),
+    ],
+)
+def test_operators_by_the_names_that_users_know(name, op):
+    assert _registry.find(name).name == op
+
+
+def test_every_function_in_the_aclnn_headers_names_its_operator():
+    headers = list(ACLNN.glob("aclnnop/*.h"))
+    assert headers
+    for header in headers:
+        name = re.search(r"(aclnn\w+)GetWorkspaceSize", header.read_text())[1]
+        assert _registry.find(name).name == re.sub(r"^aclnn_|_v\d$", "", header.stem)
+
+
+def test_dtypes_by_their_names_in_acl_and_ge_are_those_of_their_codes():
+    enum = (ACLNN / "acl/acl_base.h").read_text().split("aclDataType")[1]
+    codes = re.findall(r"ACL_(\w+) = (\d+)", enum)
+    known = 0
+    for name, code in codes:
+        try:
+            want = foothill._native.dtype_name(int(code), "dtype")
+        except ValueError:
+            want = None
+        assert dtype_name(f"ACL_{name}") == dtype_name(f"DT_{name}") == want
+        known += want is not None
+    assert known == 19
+
+
+@cases("name", ["half", "double", "short", "int64", "uint16", "bool"])
+def test_dtypes_by_their_names_in_numpy_torch_and_c(name):
+    spellings = name, f"np.{name}", f"torch.{name}", f"{name}_t"
+    assert set(map(dtype_name, spellings)) == {np.dtype(name).name}
+
+
+@cases("buffering", [1, 2**16])
+@cases(
+    "line",
+    [
+        "ops DynamicQuant",
+        "explain swiglu --x fp16[2,8]",
+        "run swiglu --x x.npy --y y.npy",
+        "check swiglu --x x.npy --y half.npy",
+        "check swiglu --x x.npy --y half.npy --json",
+    ],
+)
+def test_a_closed_pipe_is_met_with_silence(capsys, monkeypatch, tmp_path, line, buffering):
+    monkeypatch.chdir(tmp_path)
+    np.save("x.npy", np.ones((2, 8), np.float16))
+    np.save("half.npy", np.ones((2, 4), np.float16))
+    reading, writing = os.pipe()
+    os.close(reading)
+    with open(writing, "w", buffering) as pipe, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", pipe)
+        assert main(line.split()) == 141
+    assert capsys.readouterr().err == ""
+
+
+def test_help_into_a_closed_pipe_is_silent_as_python_exits():
+    reading, writing = os.pipe()
+    os.close(reading)
+    with open(writing, "w") as pipe:
+        command = [sys.executable, "-m", "foothill", "--help"]
+        assert subprocess.run(command, stdout=pipe, stderr=subprocess.PIPE).stderr == b""
+
+
+def test_a_fault_of_our_own_is_not_a_failing_check(run, monkeypatch):
+    monkeypatch.setattr("foothill._cli.check.Reader", lambda *_: 1 / 0)
+    status, printed = run("check swiglu")
+    assert status == 2 and "ZeroDivisionError" in printed
 
 
 def test_the_demo_is_close_to_float(run):

@@ -5,12 +5,13 @@ import json
 import matplotlib.image
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 import oracle
 from foothill._cli import main
 from foothill._dumps.formats import Format
 from oracle import formats
-from support import BF16, F16, F32, I32, I64, cases, factors, signed, swiglu_args
+from support import BF16, F16, F32, I32, I64, cases, factors, signed, swiglu_args, uniform
 from test_dump_files import as_flags, in_a_folder  # noqa: F401
 
 X = signed((16, 64), BF16)
@@ -23,6 +24,10 @@ def check(capsys):
         status = main(["check", op, *as_flags(args), "--outputs", "dump.npz", "--json", *flags])
         report = json.loads(capsys.readouterr().out)
         assert status == (0 if report["pass"] else 1)
+        assert [report["slips"], report["habit"]] == [
+            report["likely_causes"],
+            report["chip_variant"],
+        ]
         return report
 
     return verdict
@@ -36,7 +41,7 @@ def named(results):
 
 @cases("name", ["int4", "hifloat8", "float4_e2m1", "float4_e1m2"])
 def test_codes_have_the_oracles_values_and_neighbours_are_a_step_apart(name):
-    form, values = Format(name, is_packed=name != "hifloat8"), formats.VALUES[name]
+    form, values = Format(name), formats.VALUES[name]
     codes = np.arange(len(values), dtype=np.uint8)
     np.testing.assert_array_equal(form.values(codes), values)
     _, distinct = np.unique(values[~np.isnan(values)], return_index=True)
@@ -51,10 +56,10 @@ def test_the_worst_elements_and_the_tolerance(check):
     assert not check("dynamic_quant", dict(x=X), dump, "--share=0")["pass"]
 
     dump["y"][9, 1] -= 3 * np.sign(want[9, 1])
-    dump["scale"][4] = (dump["scale"][4].view(I32) + 17).view(F32)
+    dump["scale"].view(I32)[4] += 17
     dump["scale"][7] = np.nan
     report = check("dynamic_quant", dict(x=X), dump)
-    assert (report["pass"], report["slips"]) == (False, [])
+    assert (report["pass"], report["likely_causes"]) == (False, [])
     y, scale = report["outputs"].values()
     assert (y["differing"], y["beyond_tolerance"]) == (2, 1)
     assert y["worst"][0] == dict(index=[9, 1], expected=want[9, 1], got=dump["y"][9, 1], distance=3)
@@ -65,6 +70,51 @@ def test_the_worst_elements_and_the_tolerance(check):
     assert check("dynamic_quant", dict(x=X), dict(y=dump["y"]), "--steps=3")["unchecked"] == [
         "scale"
     ]
+
+
+def test_the_worst_of_a_large_output_are_those_of_a_full_sort(check):
+    args = dict(x=signed(10**5, F32), scale=F32([1]), dst_type="int32")
+    errors = uniform(10**5, I32, -(10**4), 10**4)
+    report = check("quantize", args, dict(y=oracle.quantize(**args) + errors), "--worst=40")
+    found = report["outputs"]["y"]
+    order = np.argsort(-np.abs(errors), kind="stable")[:40]
+    assert [row["index"] for row in found["worst"]] == order[:, None].tolist()
+    assert found["differing"] == np.count_nonzero(errors)
+
+
+@cases(("rtol", "atol"), [(0.01, None), (None, 0.01), (0.002, 0.003), (0.1, 0), (0, 0)])
+def test_rtol_and_atol_are_numpys(check, rtol, atol):
+    args = dict(x=signed((16, 64), np.int8), scale=0.03125, offset=0.0)
+    want = oracle.ascend_anti_quant(**args)
+    got = want * uniform(want.shape, F32, 0.98, 1.02)
+    flags = [f"--{k}={v}" for k, v in dict(rtol=rtol, atol=atol).items() if v is not None]
+    found = check("ascend_anti_quant", args, dict(y=got), *flags)["outputs"]["y"]
+    got, want = got.astype(float), want.astype(float)
+    far = ~np.isclose(got, want, rtol or 0, atol or 0)
+    assert (found["beyond_tolerance"], found["pass"]) == (far.sum(), not far.any())
+    assert all(far[tuple(row["index"])] for row in found["worst"][: far.sum()])
+    assert found["max_absolute_error"] == np.abs(got - want).max()
+    assert found["max_relative_error"] == pytest.approx(
+        np.abs(got[want != 0] / want[want != 0] - 1).max()
+    )
+
+
+def test_rtol_forgives_no_infinity_and_no_code(check):
+    dump = named(oracle.dynamic_quant(X))
+    dump["scale"][3], dump["y"][0] = np.inf, 0
+    report = check("dynamic_quant", dict(x=X), dump, "--rtol=1e308", "--atol=1e308")
+    assert report["failed"] == ["y", "scale"] and "y is judged by --steps" in report["notes"][0]
+
+
+def test_relative_error_is_shown_beside_ulps(capsys):
+    np.save("x.npy", np.int8([64]))
+    np.save("y.npy", F32([65]))
+    assert (
+        main(["check", "AscendAntiQuant", "--x=x.npy", "--scale=1", "--offset=0", "--y=y.npy"]) == 1
+    )
+    summary, titles, row = capsys.readouterr().out.splitlines()[:3]
+    assert f"by up to {2**17} ulps and 0.016 relative" in summary
+    assert (titles.split()[-2:], row.split()[-2:]) == (["ulps", "relative"], [str(2**17), "0.016"])
 
 
 def test_an_exact_operator_is_allowed_nothing(check):
@@ -125,7 +175,7 @@ EXPERTS = dict(x=X, smooth_scales=signed((3, 64), BF16), group_index=I32([4, 6, 
 
 
 @cases(
-    ("slip", "op", "args", "mistake"),
+    ("cause", "op", "args", "mistake"),
     [
         ("halves are swapped", "dequant_swiglu_quant", SWIGLU, dict(activate_left=True)),
         (
@@ -149,10 +199,10 @@ EXPERTS = dict(x=X, smooth_scales=signed((3, 64), BF16), group_index=I32([4, 6, 
         ("read as counts", "dynamic_quant", EXPERTS, dict(group_index=I32([4, 10, 16]))),
     ],
 )
-def test_a_slip_in_the_call_is_named(check, slip, op, args, mistake):
+def test_a_mistake_in_the_call_is_named(check, cause, op, args, mistake):
     report = check(op, args, named(getattr(oracle, op)(**args | mistake)))
     assert not report["pass"]
-    assert slip in report["slips"][0]
+    assert cause in report["likely_causes"][0]
 
 
 def test_totals_that_are_refused_as_counts_are_named_too(capsys):
@@ -171,7 +221,7 @@ def test_swapped_nibbles(check, dst_type):
         dict(x=X, dst_type=dst_type),
         dict(y=(pairs << 4 | pairs >> 4).view(y.dtype)),
     )
-    assert "nibbles" in report["slips"][0]
+    assert "nibbles" in report["likely_causes"][0]
 
 
 @cases(
@@ -185,10 +235,10 @@ def test_swapped_nibbles(check, dst_type):
 )
 def test_another_rounding(check, word, whole):
     x = np.arange(-400, 400, dtype=F32) / 4
-    (slip,) = check("quantize", dict(x=x, scale=F32([1])), dict(y=whole(x).astype(np.int8)))[
-        "slips"
+    (cause,) = check("quantize", dict(x=x, scale=F32([1])), dict(y=whole(x).astype(np.int8)))[
+        "likely_causes"
     ]
-    assert f"rounding {word}" in slip
+    assert f"rounding {word}" in cause
 
 
 def test_the_910bs_reciprocal_is_not_blamed(check):
@@ -196,7 +246,7 @@ def test_the_910bs_reciprocal_is_not_blamed(check):
     k = F32(127) / np.abs(v).max(1, keepdims=True)
     args, dump = dict(x=v.astype(BF16)), dict(y=np.rint(v * k).astype(np.int8), scale=1 / k)
     report = check("dynamic_quant", args, dump, "--steps=0", "--ulps=0")
-    assert report["pass"] and "reciprocal" in report["habit"]
+    assert report["pass"] and "reciprocal" in report["chip_variant"]
     assert not check("dynamic_quant", args, dump, "--steps=0", "--ulps=0", "--soc=ascend950")[
         "pass"
     ]
@@ -207,14 +257,20 @@ def test_the_910bs_exp_less_one_is_not_blamed(check, dtype):
     x = np.geomspace(1e-7, 3, 200).astype(dtype)
     y = (np.exp(x if dtype == F16 else x.astype(F32)) - 1).astype(dtype)
     report = check("foreach_expm1", dict(x=[x]), {"y.0": y})
-    assert report["pass"] and "exp(x) - 1" in report["habit"]
+    assert report["pass"] and "exp(x) - 1" in report["chip_variant"]
     y[-1] *= 1.1
     report = check("foreach_expm1", dict(x=[x]), {"y.0": y})
     assert not report["pass"]
     assert [row["index"] for row in report["outputs"]["y.0"]["worst"]] == [[199]]
 
 
-def test_raw_dumps_the_text_and_the_plot(capsys):
+def test_raw_dumps_the_text_and_the_plot(capsys, monkeypatch):
+    def save(figure, *args, real=Figure.savefig, **kwargs):
+        titles.append(figure.texts[0].get_text())
+        real(figure, *args, **kwargs)
+
+    titles = []
+    monkeypatch.setattr(Figure, "savefig", save)
     y, scale, _ = oracle.dynamic_quant(X)
     np.save("x.npy", X)
     np.save("scale.npy", scale[:, None])
@@ -226,8 +282,10 @@ def test_raw_dumps_the_text_and_the_plot(capsys):
         pictures.append(matplotlib.image.imread("errors.png"))
         y[:8] = 0
     out = capsys.readouterr().out
-    assert "y, int8[16, 64]: 0 of 1024 differ (allowed: 1 step in 1% of them)" in out
-    assert out.endswith("FAIL\nNone of the usual slips explains the dump\n")
+    assert "y, int8[16, 64]: passes, 0 of 1024 differ (allowed: 1 step in 1% of them)" in out
+    assert "\n  The errors are all in rows 0 to 7, and all zero\n" in out
+    assert out.endswith("scale, float32[16]: passes, 0 of 16 differ (allowed: 16 ulps)\nFAIL: y\n")
+    assert titles == ["PASS (dynamic_quant)", "FAIL: y (dynamic_quant)"]
     assert (pictures[0] != pictures[1]).any(-1).mean() > 0.1
 
     y[:-1].tofile("y.bin")

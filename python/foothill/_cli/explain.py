@@ -6,44 +6,49 @@ from collections.abc import Mapping
 
 import foothill
 from foothill import _explain
-from foothill._cli.operators import add_attributes, flags, subcommands
+from foothill._cli.operators import add_attributes, add_operator, flags
 from foothill._cli.table import print_table
+from foothill._dumps.dtypes import dtype_name
+from foothill._registry import Definition
 
 _NOTATION = "A tensor is DTYPE[DIMS], as in 'bf16[256,7168]', 'int32[?,4096]' or 'fp16[...]'."
 
 
 def tensor_spec(text: str) -> foothill.TensorSpec:
-    dim = r"\s*(?:\d+|\?)\s*"
-    found = re.fullmatch(rf"(\w+)\s*\[(|\.\.\.|{dim}(?:,{dim})*)\]", text.strip())
+    dim = r"\s*(?:\d+|\?|-1)\s*"
+    found = re.fullmatch(rf"([\w.:]+)\s*\[(|\.\.\.|{dim}(?:,{dim})*)\]", text.strip())
     if not found:
         raise argparse.ArgumentTypeError(f"cannot read {text!r}. {_NOTATION}")
     dtype, dims = found.groups()
-    shape = [None if dim == "?" else int(dim) for dim in re.findall(r"\d+|\?", dims)]
-    return foothill.TensorSpec(dtype, None if dims == "..." else shape)
+    shape = [None if dim in ("?", "-1") else int(dim) for dim in re.findall(r"-?\d+|\?", dims)]
+    return foothill.TensorSpec(dtype_name(dtype) or dtype, None if dims == "..." else shape)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Example: foothill explain dynamic_quant --x 'bf16[256,7168]' --soc ascend950"
-    for op, sub in subcommands(parser, _NOTATION):
-        for name, arity in op.inputs:
-            sub.add_argument(
-                *flags(name),
-                type=tensor_spec,
-                action="extend" if arity == "list" else "store",
-                nargs="+" if arity == "list" else None,
-                required=arity != "optional",
-                metavar="TENSOR",
-            )
-        add_attributes(sub, op)
+    add_operator(parser, _NOTATION, _add_flags)
+
+
+def _add_flags(sub: argparse.ArgumentParser, op: Definition) -> None:
+    for name, arity in op.inputs:
         sub.add_argument(
-            "--device", default="cpu", metavar="cpu|cuda", help="plan for this (default: cpu)"
+            *flags(name),
+            type=tensor_spec,
+            action="extend" if arity == "list" else "store",
+            nargs="+" if arity == "list" else None,
+            required=arity != "optional",
+            metavar="TENSOR",
         )
-        for name, default, meaning in (
-            ("buffer_bytes", _explain.BUFFER_BYTES, "one core's on-chip buffer"),
-            ("cores", _explain.CORES, "the chip's vector cores"),
-        ):
-            help_text = f"{meaning}, for its tiling (default: %(default)s)"
-            sub.add_argument(*flags(name), type=int, default=default, metavar="N", help=help_text)
+    add_attributes(sub, op)
+    sub.add_argument(
+        "--device", default="cpu", metavar="cpu|cuda", help="plan for this (default: cpu)"
+    )
+    for name, default, meaning in (
+        ("buffer_bytes", _explain.BUFFER_BYTES, "one core's on-chip buffer"),
+        ("cores", _explain.CORES, "the chip's vector cores"),
+    ):
+        help_text = f"{meaning}, for its tiling (default: %(default)s)"
+        sub.add_argument(*flags(name), type=int, default=default, metavar="N", help=help_text)
 
 
 def run(options: argparse.Namespace) -> None:

@@ -1,10 +1,14 @@
-"""A subcommand for each operator, with a flag for each attribute."""
+"""An operator as a command's first argument, with a flag for each attribute."""
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Callable
+from typing import Any
 
 from foothill import _registry
-from foothill._registry import Definition
+from foothill._dumps.dtypes import dtype_name
+from foothill._registry import Attribute, Definition
+
+NAMES = "by its name here, in CANN, in torch_npu or in aclnn"
 
 
 def boolean(text: str) -> bool:
@@ -14,8 +18,13 @@ def boolean(text: str) -> bool:
 
 
 def word(text: str) -> str | int:
-    """A choice, or a dtype by its name or its CANN code."""
+    """A choice, by its name or its number."""
     return int(text) if text.isdecimal() else text
+
+
+def dtype(text: str) -> str | int:
+    """By any of its names, or its CANN code. The operator refuses an unknown one."""
+    return dtype_name(text) or word(text)
 
 
 def flags(name: str) -> list[str]:
@@ -23,29 +32,50 @@ def flags(name: str) -> list[str]:
     return list(dict.fromkeys([f"--{name.replace('_', '-')}", f"--{name}"]))
 
 
-def subcommands(
-    parser: argparse.ArgumentParser, epilog: str
-) -> Iterator[tuple[Definition, argparse.ArgumentParser]]:
-    operators = parser.add_subparsers(required=True, metavar="OP")
-    for op in _registry.definitions().values():
-        sub = operators.add_parser(
-            op.name, aliases=[op.cann_name], help=op.summary, epilog=epilog, allow_abbrev=False
-        )
-        sub.set_defaults(op=op)
-        yield op, sub
+def add_operator(
+    parser: argparse.ArgumentParser,
+    epilog: str,
+    configure: Callable[[argparse.ArgumentParser, Definition], None],
+) -> None:
+    """Takes an operator, and after it the flags that `configure` adds for that one."""
+
+    class Operator(argparse.Action):
+        def __call__(self, _: Any, options: Any, words: Any, flag: str | None = None) -> None:
+            try:
+                options.op = op = _registry.find(words[0])
+            except ValueError as refusal:
+                parser.error(str(refusal))
+            sub = argparse.ArgumentParser(
+                f"{parser.prog} {op.name}",
+                description=op.summary,
+                epilog=epilog,
+                allow_abbrev=False,
+            )
+            configure(sub, op)
+            vars(options).update(vars(sub.parse_args(words[1:])))
+
+    meaning = f"one of {', '.join(_registry.definitions())}, {NAMES}. OP --help lists its flags."
+    parser.add_argument("op", action=Operator, nargs=argparse.PARSER, metavar="OP", help=meaning)
 
 
 def add_attributes(sub: argparse.ArgumentParser, op: Definition) -> None:
-    for name, default, choices, _, required, _ in op.attributes:
-        is_flag = isinstance(default, bool)
+    for attribute in op.attributes:
+        is_flag = isinstance(attribute.default, bool)
         sub.add_argument(
-            *flags(name),
-            type=boolean if is_flag else word if isinstance(default, str) else type(default),
+            *flags(attribute.name),
+            type=_parser_of(attribute),
             nargs="?" if is_flag else None,
             const=True if is_flag else None,
-            default=default,
-            required=required,
-            metavar="|".join(choices) or ("true|false" if is_flag else "VALUE"),
-            help=None if required else "default: %(default)s",
+            default=attribute.default,
+            required=attribute.required,
+            metavar="|".join(attribute.choices) or ("true|false" if is_flag else "VALUE"),
+            help=None if attribute.required else "default: %(default)s",
         )
     sub.add_argument("--soc", help="refuse what this chip would refuse")
+
+
+def _parser_of(attribute: Attribute) -> Callable[[str], Any]:
+    if attribute.is_dtype:
+        return dtype
+    kind = type(attribute.default)
+    return boolean if kind is bool else word if kind is str else kind

@@ -5,12 +5,13 @@ import textwrap
 from collections import defaultdict
 
 from foothill import _native, _registry
+from foothill._cli.operators import NAMES
 from foothill._cli.table import print_table
 from foothill._registry import Definition, Row
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("op", nargs="?", help="an operator, by its name here or in CANN")
+    parser.add_argument("op", nargs="?", help=f"an operator, {NAMES}")
 
 
 def run(options: argparse.Namespace) -> None:

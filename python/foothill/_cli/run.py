@@ -2,40 +2,36 @@
 
 import argparse
 
-from foothill._cli.operators import add_attributes, flags, subcommands
-from foothill._dumps import files
-from foothill._dumps.call import Call, Reader, operand_of
-from foothill._dumps.files import Place
+from foothill._cli.operators import add_attributes, add_operator, flags
+from foothill._dumps.call import Call, operand_of
+from foothill._dumps.place import Place
+from foothill._dumps.reader import Reader, named_places
+from foothill._dumps.writing import write
+from foothill._registry import Definition
 
-_NOTATION = (
-    "A FILE is x.npy, x.npz[:KEY], x.safetensors[:KEY], or 'x.bin:DTYPE[DIMS]' as in "
-    "'x.bin:bf16[256,7168]'. An output's .bin needs no dtype. In an archive, the members of a list "
-    "are NAME.0, NAME.1 and so on."
+NOTATION = (
+    "A FILE is x.npy, x.npz[:KEY], x.safetensors[:KEY], x.pt[:KEY], or raw bytes of any other "
+    "name, as in 'x.bin:bf16[-1,7168]'. A raw output needs no dtype. In an archive, the members of "
+    "a list are NAME.0, NAME.1 and so on."
 )
 
 
-def file_subcommands(
-    parser: argparse.ArgumentParser, outputs_are: str
-) -> list[argparse.ArgumentParser]:
-    subs = []
-    for op, sub in subcommands(parser, _NOTATION):
-        for side, operands, role in (
-            ("inputs", op.inputs, "inputs"),
-            ("outputs", op.outputs, outputs_are),
-        ):
-            group = sub.add_argument_group(role)
-            group.add_argument(f"--{side}", metavar="ARCHIVE", help="all of them, by their names")
-            for name, arity in operands:
-                many = arity == "list"
-                group.add_argument(
-                    *flags(name),
-                    nargs="+" if many else 1,
-                    action="extend" if many else "store",
-                    metavar="FILE",
-                )
-        add_attributes(sub, op)
-        subs.append(sub)
-    return subs
+def add_files(sub: argparse.ArgumentParser, op: Definition, outputs_are: str = "outputs") -> None:
+    for side, operands, role in (
+        ("inputs", op.inputs, "inputs"),
+        ("outputs", op.outputs, outputs_are),
+    ):
+        group = sub.add_argument_group(role)
+        group.add_argument(f"--{side}", metavar="ARCHIVE", help="all of them, by their names")
+        for name, arity in operands:
+            many = arity == "list"
+            group.add_argument(
+                *flags(name),
+                nargs="+" if many else 1,
+                action="extend" if many else "store",
+                metavar="FILE",
+            )
+    add_attributes(sub, op)
 
 
 def read_call(options: argparse.Namespace, reader: Reader) -> Call:
@@ -45,14 +41,14 @@ def read_call(options: argparse.Namespace, reader: Reader) -> Call:
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Example: foothill run dynamic_quant --x x.npy --outputs expected.npz"
-    file_subcommands(parser, "outputs")
+    add_operator(parser, NOTATION, add_files)
 
 
 def run(options: argparse.Namespace) -> None:
     op = options.op
-    destinations = Reader(op, vars(options)).places(op.outputs, None)
+    destinations = named_places(op.outputs, vars(options))
     archive = Place.parse(options.outputs) if options.outputs else None
-    if archive and (archive.suffix not in files.ARCHIVES or archive.key):
+    if archive and (archive.suffix not in (".npz", ".safetensors") or archive.key):
         raise ValueError(f"--outputs must be a .npz or a .safetensors file, got {archive}")
     if not destinations and not archive:
         raise ValueError(f"say where the outputs go, with --outputs or --{op.outputs[0].name}")
@@ -67,10 +63,9 @@ def run(options: argparse.Namespace) -> None:
         )
     if archive:
         destinations = dict.fromkeys(results, archive) | destinations
-    files.write(
-        [(place, name, results[name]) for name, place in destinations.items()], reader.paths
-    )
+    write([(place, name, results[name]) for name, place in destinations.items()], reader.paths)
     for note in reader.notes:
         print(f"note: {note}")
     for name, place in destinations.items():
-        print(f"{name}: {results[name].dtype}{list(results[name].shape)} to {place}")
+        how = ", as raw bytes" if place.is_raw and place.suffix != ".bin" else ""
+        print(f"{name}: {results[name].dtype}{list(results[name].shape)} to {place}{how}")

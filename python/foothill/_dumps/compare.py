@@ -1,17 +1,20 @@
 """How far a device's outputs are from the expected ones."""
 
+import functools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from foothill._dumps import rules
 from foothill._dumps.call import Call, Tensors
-from foothill._dumps.files import Array
-from foothill._dumps.formats import Format
+from foothill._dumps.formats import Format, blocks
+from foothill._dumps.stored import Array
 
 _DENSE = 0.25  # a share of one row or column. A 910B's reciprocal moves up to 6% of a row.
+_DIFFERS, _BEYOND = 1, 2
 
 
 @dataclass(frozen=True)
@@ -21,20 +24,58 @@ class Tolerance:
     steps: int | None = None
     share: float | None = None
     ulps: int | None = None
+    rtol: float | None = None
+    atol: float | None = None
+
+    @property
+    def is_by_value(self) -> bool:
+        return self.rtol is not None or self.atol is not None
 
     def for_output(self, call: Call, form: Format) -> tuple[int, float]:
         """The largest distance, and the share of elements that may differ at all."""
         exact = rules.is_exact(call)
-        if not form.is_code and not form.is_integer:
-            usual = 0 if exact else 16 if form.name == "float32" else 1
+        if form.is_float:
+            usual = 0 if exact or self.is_by_value else 16 if form.name == "float32" else 1
             return usual if self.ulps is None else self.ulps, 1.0
         if self.steps is not None:
             return self.steps, 1.0 if self.share is None else self.share
         return int(form.is_code and not exact), 0.01 if self.share is None else self.share
 
 
+class Mismatches(NamedTuple):
+    """Elements that differ, with their values."""
+
+    at: Array  # indices into the flat output
+    got: Array
+    want: Array
+    errors: Array  # in steps or ulps, and signed
+    is_beyond: Array  # the tolerance
+
+    @property
+    def absolute_errors(self) -> Array:
+        with np.errstate(invalid="ignore"):
+            return np.where(np.isinf(self.errors), np.inf, np.abs(self.got - self.want))
+
+    @property
+    def relative_errors(self) -> Array:
+        absolute = self.absolute_errors
+        with np.errstate(all="ignore"):
+            ratios = absolute / np.abs(self.want)
+        return np.where(np.isnan(ratios), absolute, ratios)  # 0 for two zeros, and inf for a NaN
+
+
+@dataclass
+class Tally:
+    marks: Array  # for each element: 0, _DIFFERS or _BEYOND
+    differing: int = 0
+    beyond: int = 0
+    max_distance: float = 0.0
+    max_absolute_error: float = 0.0
+    max_relative_error: float = 0.0
+
+
 class Difference:
-    """One output against its expected value."""
+    """One output against its expected value, both unpacked. Nothing is compared until asked."""
 
     def __init__(
         self, call: Call, name: str, got: Array, want: Array, tolerance: Tolerance
@@ -42,58 +83,111 @@ class Difference:
         self.name = name
         self.format = Format.of(call, name, want)
         self.limit, self.share = tolerance.for_output(call, self.format)
-        self.got, self.want = (np.atleast_1d(self.format.elements(x)) for x in (got, want))
-        self.errors = self._errors(call)
-        self.compared = rules.written(call, name, self.want)
-        self.errors.reshape(-1)[self.compared :] = 0
-        self.distances = np.abs(self.errors)
-        self.differing = int(np.count_nonzero(self.errors))
-        self.beyond = int(np.count_nonzero(self.distances > self.limit))
-        self.cluster = self._cluster()
-        is_rare = self.differing <= math.ceil(self.share * self.compared) and not self.cluster
-        self.passes = self.beyond == 0 and is_rare
-
-    def _errors(self, call: Call) -> Array:
-        """Signed. An infinity is no neighbour of the largest number, nor NaN of anything."""
-        want, got = self.format.values(self.want), self.format.values(self.got)
-        errors = self.format.steps(self.got) - self.format.steps(self.want)
-        if least := rules.least_magnitude(call, self.name):
-            with np.errstate(invalid="ignore"):
-                coarse = np.ceil(np.abs(got - want) / np.spacing(np.float32(least)))
-            errors = np.where(np.abs(want) < least, np.sign(errors) * coarse, errors)
-        if rules.is_exact(call):  # down to the sign of zero
-            errors[(errors == 0) & (np.signbit(got) != np.signbit(want))] = 1
-        errors[np.isnan(errors) | (np.isfinite(want) != np.isfinite(got))] = np.inf
-        errors[np.isnan(want) & np.isnan(got)] = 0
-        return np.asarray(errors)
-
-    def _cluster(self) -> str | None:
-        """Near-ties are scattered. A row or a column with many wrong codes has another cause."""
-        if self.share >= _DENSE or self.differing == 0:
-            return None
-        wrong = self.errors.reshape(-1, self.errors.shape[-1]) != 0
-        for what, axis in ("row", 1), ("column", 0):
-            counts = wrong.sum(axis)
-            if counts.max() > max(_DENSE * wrong.shape[axis], 4):
-                return f"{counts.max()} of the {wrong.shape[axis]} in {what} {counts.argmax()}"
-        return None
+        self.is_by_value = self.format.is_float and tolerance.is_by_value
+        self.rtol, self.atol = tolerance.rtol or 0.0, tolerance.atol or 0.0
+        self.got, self.want = np.atleast_1d(got), np.atleast_1d(want)
+        self.compared = min(rules.written(call, name, self.want), want.size)
+        self._is_exact = rules.is_exact(call)
+        self._least_magnitude = rules.least_magnitude(call, name)
 
     @property
     def unit(self) -> str:
-        return "step" if self.format.is_code or self.format.is_integer else "ulp"
+        return "ulp" if self.format.is_float else "step"
+
+    @functools.cached_property
+    def passes(self) -> bool:
+        if any(each.is_beyond.any() for each in self.mismatches()):
+            return False
+        return self.tally.differing <= math.ceil(self.share * self.compared) and not self.cluster
+
+    @functools.cached_property
+    def tally(self) -> Tally:
+        t = Tally(np.zeros(self.want.shape, np.uint8))
+        for each in self.mismatches():
+            t.marks.reshape(-1)[each.at] = np.where(each.is_beyond, _BEYOND, _DIFFERS)
+            t.differing += each.at.size
+            t.beyond += int(np.count_nonzero(each.is_beyond))
+            t.max_distance = float(np.abs(each.errors).max(initial=t.max_distance))
+            t.max_absolute_error = float(each.absolute_errors.max(initial=t.max_absolute_error))
+            t.max_relative_error = float(each.relative_errors.max(initial=t.max_relative_error))
+        return t
+
+    def wrong(self) -> Array:
+        """The elements to blame: those beyond the tolerance, or else all that differ."""
+        return self.tally.marks >= (_BEYOND if self.tally.beyond else _DIFFERS)
+
+    @functools.cached_property
+    def cluster(self) -> str | None:
+        """Near-ties are scattered. A row or a column with many wrong codes has another cause."""
+        if self.share >= _DENSE or self.tally.differing == 0:
+            return None
+        differs = self.tally.marks.reshape(-1, self.want.shape[-1]) != 0
+        for what, axis in ("row", 1), ("column", 0):
+            length = differs.shape[axis]
+            counts = differs.sum(axis, np.min_scalar_type(length))
+            if counts.max() > max(_DENSE * length, 4):
+                return f"{counts.max()} of the {length} in {what} {counts.argmax()}"
+        return None
+
+    def mismatches(self) -> Iterator[Mismatches]:
+        """Block by block, so that the memory taken does not grow with the output."""
+        got, want = self.got.reshape(-1), self.want.reshape(-1)
+        words = f"u{want.itemsize}"
+        for block in blocks(self.compared):
+            at = block.start + np.flatnonzero(got[block].view(words) != want[block].view(words))
+            if at.size:
+                found = self._measure(at, got[at], want[at])
+                yield found if found.errors.all() else _select(found, found.errors != 0)
+
+    def _measure(self, at: Array, got_elements: Array, want_elements: Array) -> Mismatches:
+        """An infinity is no neighbour of the largest number, nor NaN of anything."""
+        got, want = self.format.values(got_elements), self.format.values(want_elements)
+        errors = self.format.steps(got_elements) - self.format.steps(want_elements)
+        with np.errstate(all="ignore"):
+            if least := self._least_magnitude:
+                coarse = np.ceil(np.abs(got - want) / np.spacing(np.float32(least)))
+                errors = np.where(np.abs(want) < least, np.sign(errors) * coarse, errors)
+            if self._is_exact:  # down to the sign of zero
+                errors[(errors == 0) & (np.signbit(got) != np.signbit(want))] = 1
+            errors[np.isnan(errors) | (np.isfinite(want) != np.isfinite(got))] = np.inf
+            errors[np.isnan(want) & np.isnan(got)] = 0
+            is_beyond = np.abs(errors) > self.limit
+            if self.is_by_value:
+                is_near = np.abs(got - want) <= self.atol + self.rtol * np.abs(want)
+                is_beyond &= ~(is_near & np.isfinite(want) & np.isfinite(got))
+        return Mismatches(at, got, want, errors, is_beyond)
 
     def worst(self, count: int) -> list[dict[str, Any]]:
-        flat = self.distances.reshape(-1)
-        wrong = np.flatnonzero(flat)
-        order = wrong[np.argsort(-flat[wrong], kind="stable")[:count]]
-        got, want = (
-            self.format.values(x.reshape(-1)[order]).tolist() for x in (self.got, self.want)
-        )
-        indices = np.transpose(np.unravel_index(order, self.distances.shape)).tolist()
-        rows = zip(indices, want, got, flat[order].tolist(), strict=True)
-        return [
-            dict(zip(("index", "expected", "got", "distance"), row, strict=True)) for row in rows
-        ]
+        """The farthest first, and those beyond the tolerance before any within it."""
+        kept = None
+        for found in self.mismatches() if count else ():
+            if kept is not None:
+                if kept.at.size == count:
+                    found = _select(found, _badness(found) > _badness(kept)[-1])
+                found = Mismatches(*map(np.concatenate, zip(kept, found, strict=True)))
+            kept = _select(found, np.argsort(-_badness(found), kind="stable")[:count])
+        if kept is None:
+            return []
+        columns = {
+            "index": np.transpose(np.unravel_index(kept.at, self.want.shape)),
+            "expected": kept.want,
+            "got": kept.got,
+            "distance": np.abs(kept.errors),
+        }
+        if self.format.is_float:
+            columns["relative_error"] = kept.relative_errors
+        rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+        return [dict(zip(columns, row, strict=True)) for row in rows]
+
+
+def _select(found: Mismatches, which: Array) -> Mismatches:
+    return Mismatches(*(column[which] for column in found))
+
+
+def _badness(found: Mismatches) -> Array:
+    """Grows with the distance, and is negative within the tolerance."""
+    distances = np.abs(found.errors)
+    return np.where(found.is_beyond, distances, -1 / distances)
 
 
 def compare(call: Call, dump: Tensors, expected: Tensors, tolerance: Tolerance) -> list[Difference]:

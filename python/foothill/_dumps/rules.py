@@ -6,7 +6,7 @@ import numpy as np
 
 from foothill import _native
 from foothill._dumps.call import Call
-from foothill._dumps.files import Array
+from foothill._dumps.stored import Array
 
 _TOPS = {"int8": 127, "int4": 7, "int32": 7, "float8_e4m3fn": 448, "float8_e5m2": 57344}
 
