@@ -24,10 +24,10 @@ include(cmake/cuda.cmake)
 
 # An operator's folder is found by itself: cpu*.cc and *.cu are kernels, and the rest is common.
 file(GLOB_RECURSE common CONFIGURE_DEPENDS src/*.cc)
-file(GLOB_RECURSE cpu_kernels CONFIGURE_DEPENDS src/ops/cpu*.cc src/cpu/stages.cc)
+file(GLOB_RECURSE cpu_kernels CONFIGURE_DEPENDS src/ops/cpu*.cc src/cpu/stages.cc src/cpu/row_quantizer.cc)
 file(GLOB_RECURSE cuda_kernels CONFIGURE_DEPENDS src/*.cu)
-file(GLOB cuda_runtime src/cuda/queue.cc src/cuda/cublas.cc)
-file(GLOB cuda_absent src/cuda/absent.cc)
+file(GLOB cuda_runtime src/api/with_cuda.cc src/cuda/cublas.cc src/cuda/queue.cc src/ops/cuda_kernels.cc)
+file(GLOB cuda_absent src/api/without_cuda.cc)
 list(REMOVE_ITEM common ${cpu_kernels} ${cuda_runtime} ${cuda_absent})
 # The kernels' shared stages are tuned as calls, and stay out of their callers' batches.
 set_source_files_properties(src/cpu/stages.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -33,7 +33,7 @@ install_editable = $(BIN)/pip install --verbose --no-build-isolation --editable 
 
 .PHONY: demo install develop packages test test-all test-cpp test-python test-oldest test-oldest-torch
 .PHONY: test-sanitizers test-aarch64 fuzz accuracy bench offline-deps gpu-check
-.PHONY: lint lint-quick mypy tidy format clean
+.PHONY: lint lint-quick mypy tidy generate format clean
 
 demo: CUDA = OFF
 demo: install
@@ -103,6 +103,7 @@ gpu-check:
 lint: lint-quick mypy tidy
 
 lint-quick: $(VENV)/lint.stamp
+	$(BIN)/python -m tools.generate --check
 	@clang-format --dry-run --Werror $(CXX_FILES)
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
@@ -112,6 +113,10 @@ mypy: $(VENV)/dev.stamp
 
 tidy: develop
 	$(BIN)/python .ci/tidy.py build/dev $(TIDY_FLAGS)
+
+# Writes all that follows from the operators' op.toml files.
+generate: $(VENV)/lint.stamp
+	$(BIN)/python -m tools.generate
 
 format: $(VENV)/lint.stamp
 	@clang-format -i $(CXX_FILES)

@@ -8,7 +8,7 @@
 #include "aclnnop/aclnn_foreach_expm1.h"
 #include "aclnnop/aclnn_la_preprocess.h"
 #include "executor.h"
-#include "ops/registry.h"
+#include "ops/signatures.h"
 #include "runtime.h"
 
 namespace foothill::acl {
@@ -25,9 +25,7 @@ aclnnStatus first_phase(std::string_view function, uint64_t* workspace_size,
     aclOpExecutor*& handle = pointee(executor, "executor");
     Launch launch = describe();
     for (const std::string& warning : launch.check()) {
-      // DequantSwigluQuant's tiling fails on sizes that do not fit the chip's buffer.
-      require(&launch.prototype.op != &ops::dequant_swiglu_quant::def(),
-              ACLNN_ERR_INNER_TILING_ERROR, warning);
+      require(!launch.warnings_fail, ACLNN_ERR_INNER_TILING_ERROR, warning);
       std::fprintf(stderr, "warning: %s\n", warning.c_str());
     }
     handle = static_cast<aclOpExecutor*>(Handles<Launch>::add(std::move(launch)));
@@ -59,6 +57,7 @@ Launch dequant_swiglu_quant(const std::array<T, 7>& in, bool activate_left, cons
   require(in[1] != nullptr || launch.inputs[0].dtype() != DType::kInt32, ACLNN_ERR_PARAM_NULLPTR,
           "weightScaleOptional must not be null for int32 x");
   const std::string_view mode = quant_mode != nullptr ? quant_mode : "static";
+  launch.warnings_fail = true;
   launch.set("activate_left", activate_left);
   launch.choose("quant_mode", "quantModeOptional", mode);
   launch.outputs[1].fit = mode == "static" ? Fit::kUnused : Fit::kSized;
@@ -71,6 +70,8 @@ Launch dynamic_quant(T x, T smooth_scales, T group_index, T y, T scale, T offset
                 {required("x", x), optional("smoothScalesOptional", smooth_scales),
                  optional("groupIndexOptional", group_index)},
                 {required("yOut", y), required("scaleOut", scale), optional("offsetOut", offset)});
+  launch.inputs[ops::dynamic_quant::kGroupIndex].narrows_int64 = true;
+  launch.attr_names = {{"dst_type", "the dtype of yOut"}};
   launch.set("dst_type", launch.outputs[0].dtype());
   launch.set("is_symmetrical", offset == nullptr);
   return launch;

@@ -1,8 +1,5 @@
 #include "executor.h"
 
-#include <sstream>
-
-#include "core/float_environment.h"
 #include "core/overlap.h"
 #include "cpu/flat.h"
 #include "runtime.h"
@@ -30,44 +27,32 @@ std::string name_in(const Launch& launch, std::string_view name) {
   for (std::size_t i = 0; i < launch.outputs.size(); ++i) {
     if (op.outputs[i].name == name) return text(launch.outputs[i].name);
   }
-  if (name == "dst_type" && op.name == "dynamic_quant") return "the dtype of yOut";
+  if (launch.attr_names.contains(name)) return text(launch.attr_names.at(name));
   if (name == "out") return "an output";
   return name == "soc" ? "FOOTHILL_SOC" : camel_case(name);
 }
 
-// The registry's refusal, word by word in the entry's terms.
+// Throws the registry's refusal again, in the entry's terms.
 [[noreturn]] void restate(const Launch& launch, const Error& refusal) {
-  std::istringstream words(refusal.what());
-  std::string word;
-  words >> word >> word;  // the operator, and then the parameter
-  std::string message = name_in(launch, word);
-  while (words >> word) {
-    const auto& inputs = launch.prototype.op.inputs;
-    const bool is_input = std::ranges::count(inputs, word, &InputDef::name) > 0 &&
-                          word.find('_') != std::string::npos;
-    message.append(" ").append(is_input || refusal.parameter() == "out" ? name_in(launch, word)
-                                                                        : word);
-  }
-  throw Failure(ACLNN_ERR_PARAM_INVALID, message);
+  throw Failure(ACLNN_ERR_PARAM_INVALID,
+                concat(name_in(launch, refusal.parameter()), " ", refusal.reason()));
 }
 
-Tensor input_view(const Call& call, const Parameter& parameter, const Descriptor& descriptor,
-                  int input) {
+Tensor input_view(const Parameter& parameter, const Descriptor& descriptor) {
   const DType dtype = descriptor.element_type(parameter.name);
   require(storage_of(dtype) == dtype, ACLNN_ERR_PARAM_INVALID, parameter.name, " must not be ",
           dtype);
   Tensor view = descriptor.view(parameter.name);
-  // DynamicQuant's entries let an int64 table through, of which the low halves count.
-  const bool wants_int32 = call.op.rows[0][input].members() == std::vector{DType::kInt32};
-  if (dtype != DType::kInt64 || !wants_int32 || view.rank() != 1) return view;
+  if (dtype != DType::kInt64 || !parameter.narrows_int64 || view.rank() != 1) return view;
   return {view.data(), DType::kInt32, view.shape(), {2 * view.stride(0)}};
 }
 
 Call with_inputs(const Launch& launch) {
   Call call = launch.prototype;
+  call.spelling = [&launch](std::string_view name) { return name_in(launch, name); };
   for (int i = 0; i < std::ssize(launch.inputs); ++i) {
     for (const auto& member : launch.inputs[i].members) {
-      call.inputs[i].push_back(input_view(call, launch.inputs[i], member.descriptor, i));
+      call.inputs[i].push_back(input_view(launch.inputs[i], member.descriptor));
     }
   }
   return call;
@@ -96,7 +81,7 @@ void check_output(const Parameter& parameter, const Descriptor& out, DType dtype
 
 // Where the kernels write, and what is then to be copied into place.
 struct Destinations {
-  Destinations(const Launch& launch, const Call& call) {
+  Destinations(const Launch& launch, const Call& call) : outputs(call.outputs.size()) {
     for (std::size_t i = 0; i < launch.outputs.size(); ++i) {
       const Parameter& parameter = launch.outputs[i];
       for (std::size_t member = 0; member < parameter.members.size(); ++member) {
@@ -152,7 +137,8 @@ Launch::Launch(const OpDef& op, std::vector<Parameter> input_list,
 
 void Launch::set(std::string_view attr, Attr value) {
   const auto& attrs = prototype.op.attrs;
-  prototype.attrs[std::ranges::find(attrs, attr, &AttrDef::name) - attrs.begin()] = value;
+  prototype.attrs[std::ranges::find(attrs, attr, &AttrDef::name) - attrs.begin()] =
+      std::move(value);
 }
 
 void Launch::choose(std::string_view attr, std::string_view parameter, std::string_view choice) {
@@ -186,8 +172,8 @@ void Launch::run() const try {
   const Destinations destinations(*this, call);
   bind_out(call, destinations.outputs);
   // Programs do pass garbage in group tables. The kernels clamp them, and nobody checks them.
-  const StandardFloats standard_floats;
-  call.op.cpu.run(call);
+  call.checks_values = false;
+  foothill::run(call);
   for (const auto& [result, out] : destinations.copies) {
     cpu::Flat(out).scatter(0, result.size(), result.data<std::byte>());
   }

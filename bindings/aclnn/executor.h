@@ -1,6 +1,8 @@
 // An aclOpExecutor: a call that the first phase checked, and the second runs.
 #pragma once
 
+#include <map>
+
 #include "core/call.h"
 #include "descriptors.h"
 
@@ -23,6 +25,7 @@ struct Parameter {
   std::string_view name;
   std::vector<Member> members;  // none for an absent option
   Fit fit = Fit::kExact;
+  bool narrows_int64 = false;  // an int64 table is let through, and its low halves count
 
   bool present() const { return !members.empty(); }
   DType dtype() const { return members[0].descriptor.element_type(name); }
@@ -47,6 +50,8 @@ struct Launch {
   Call prototype;  // with the attributes and the chip
   std::vector<Parameter> inputs;
   std::vector<Parameter> outputs;
+  std::map<std::string_view, std::string_view> attr_names;  // those that are not just camel case
+  bool warnings_fail = false;  // the chip's tiling fails on sizes that Foothill only warns of
   bool repeatable = false;
 };
 

@@ -1,6 +1,6 @@
 # Nodes run on the CPU provider, so the library is linked without the CUDA kernels.
 add_library(foothill_onnxruntime MODULE
-  attributes.cc kernel.cc library.cc types.cc ${cpu_only_objects})
+  attributes.cc kernel.cc library.cc packed_weights.cc types.cc ${cpu_only_objects})
 foothill_configure(foothill_onnxruntime)
 target_compile_definitions(foothill_onnxruntime PRIVATE ORT_API_MANUAL_INIT)
 target_link_libraries(foothill_onnxruntime PRIVATE foothill_onnxruntime_headers Threads::Threads)

@@ -16,10 +16,13 @@ class Attribute {
     if (!has_elements(api_.KernelInfoGetAttribute_string)) return std::nullopt;
     return info_.GetAttribute<std::string>(name_.c_str());
   }
+  std::optional<Ints> integers() const {
+    if (!has_elements(api_.KernelInfoGetAttributeArray_int64)) return std::nullopt;
+    return info_.GetAttributes<int64_t>(name_.c_str());
+  }
 
   bool exists() const {
-    return integer() || real() || string() ||
-           has_elements(api_.KernelInfoGetAttributeArray_int64) ||
+    return integer() || real() || string() || integers() ||
            has_elements(api_.KernelInfoGetAttributeArray_float) || is_tensor();
   }
 
@@ -66,11 +69,11 @@ Attr attr_from(const Attribute& attribute, const AttrDef& def, const Call& call)
     if (!value) call.refuse_type(def.name, "must be an attribute of type ", type);
     return *value;
   };
-  const Attr& like = def.default_value;
-  if (std::holds_alternative<bool>(like)) return required(attribute.integer(), "INT") != 0;
-  if (std::holds_alternative<int64_t>(like)) return required(attribute.integer(), "INT");
-  if (std::holds_alternative<double>(like)) return double{required(attribute.real(), "FLOAT")};
-  if (std::holds_alternative<DType>(like)) return dtype_from(attribute, def, call);
+  if (def.type == AttrType::kBool) return required(attribute.integer(), "INT") != 0;
+  if (def.type == AttrType::kInt) return required(attribute.integer(), "INT");
+  if (def.type == AttrType::kFloat) return double{required(attribute.real(), "FLOAT")};
+  if (def.type == AttrType::kInts) return required(attribute.integers(), "INTS");
+  if (def.type == AttrType::kDType) return dtype_from(attribute, def, call);
   const auto found = std::ranges::find(def.choices, required(attribute.string(), "STRING"));
   call.require(found != def.choices.end(), def.name, "must be ", any_of(def.choices));
   return Choice(found - def.choices.begin());

@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "attributes.h"
-#include "foothill/ops/quant_matmul.h"
+#include "packed_weights.h"
 
 namespace foothill::onnx {
 namespace {
@@ -36,15 +36,6 @@ class SessionThreads : public Executor {
 
  private:
   Ort::KernelContext context_;
-};
-
-// For work at load time, when the session's threads are out of reach and ours should not start.
-struct CallingThread : Executor {
-  int num_threads() const override { return 1; }
-
-  void parallel_for(int64_t count, const std::function<void(int64_t)>& task) override {
-    for (int64_t index = 0; index < count; ++index) task(index);
-  }
 };
 
 DType dtype_for(const Call& call, std::string_view name, ONNXTensorElementDataType type) {
@@ -92,8 +83,7 @@ void Kernel::pack_constant_weights(Ort::ConstKernelInfo info) {
     const Ort::ConstValue value = info.GetTensorConstantInput(i, &is_constant);
     if (is_constant == 0) continue;
     const Tensor weight = view(prototype_, def.name, value);
-    CallingThread alone;
-    if (weight.rank() == 2) prototype_.inputs[i] = {pack_weight(weight, {.executor = &alone})};
+    if (weight.rank() == 2) prototype_.inputs[i] = {*packed_.emplace_back(packed_once(weight))};
   }
 }
 

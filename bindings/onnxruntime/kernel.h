@@ -25,6 +25,7 @@ class Kernel {
 
   const Node& node_;
   Call prototype_;  // with the attributes set, and any weight that is packed
+  std::vector<std::shared_ptr<const Tensor>> packed_;  // shared with other nodes
 };
 
 }  // namespace foothill::onnx

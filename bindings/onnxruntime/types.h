@@ -3,7 +3,7 @@
 
 #include <onnxruntime_cxx_api.h>
 
-#include "ops/onnx_nodes.h"
+#include "ops/onnx_nodes/table.h"
 
 namespace foothill::onnx {
 

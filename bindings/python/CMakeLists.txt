@@ -1,5 +1,5 @@
 nanobind_add_module(_native NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS
-  arguments.cc arrays.cc arrays_numpy.cc arrays_torch.cc describe.cc module.cc)
+  arguments.cc arrays.cc arrays_numpy.cc arrays_torch.cc describe.cc errors.cc module.cc)
 foothill_configure(_native)
 target_compile_definitions(_native PRIVATE FOOTHILL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(_native PRIVATE foothill foothill_dlpack Python::NumPy)

@@ -44,11 +44,23 @@ Choice choice_from(nb::handle value, const AttrDef& def, const Parameter& parame
   return Choice(found - def.choices.begin());
 }
 
+Ints ints_from(nb::handle value, const Parameter& parameter) {
+  if (!is_sequence(value)) parameter.expected("a list of integers", value);
+  Ints ints;
+  for (const nb::handle member : nb::tuple(value)) {
+    ints.push_back(is_bool(member) ? bool_from(member, parameter)
+                                   : integer_from(member, parameter));
+  }
+  return ints;
+}
+
 Attr attr_from(nb::handle value, const AttrDef& def, const Parameter& parameter) {
-  if (std::holds_alternative<bool>(def.default_value)) return bool_from(value, parameter);
-  if (std::holds_alternative<int64_t>(def.default_value)) return integer_from(value, parameter);
-  if (std::holds_alternative<double>(def.default_value)) return real_from(value, parameter);
-  if (std::holds_alternative<DType>(def.default_value)) return dtype_from(value, parameter);
+  if (value.is_none() && def.optional()) return Absent();
+  if (def.type == AttrType::kBool) return bool_from(value, parameter);
+  if (def.type == AttrType::kInt) return integer_from(value, parameter);
+  if (def.type == AttrType::kFloat) return real_from(value, parameter);
+  if (def.type == AttrType::kDType) return dtype_from(value, parameter);
+  if (def.type == AttrType::kInts) return ints_from(value, parameter);
   return choice_from(value, def, parameter);
 }
 
@@ -122,8 +134,9 @@ Arguments::Arguments(const OpDef& op, const nb::tuple& values, nb::handle soc, R
         attr_from(values[op.inputs.size() + i], op.attrs[i], {op.name, op.attrs[i].name});
   }
   for (std::size_t i = 0; i < op.inputs.size(); ++i) {
+    const InputDef& def = op.inputs[i];
     call.inputs[i] =
-        operand(values[i], op.inputs[i].arity, Use::kRead, {op.name, op.inputs[i].name});
+        operand(values[i], def.arity, def.mutated ? Use::kWrite : Use::kRead, {op.name, def.name});
   }
 }
 
@@ -162,11 +175,15 @@ void Arguments::bind(nb::handle out) {
     parameter.refuse("must have ", defs.size(), " entries, like the result, got ", values.size());
   }
   alive_.push_back(values);
-  Outputs outputs;
+  Outputs outputs(defs.size());
   for (std::size_t i = 0; i < defs.size(); ++i) {
     outputs[i] = operand(values[i], defs[i].arity, Use::kWrite, parameter);
   }
   bind_out(call, std::move(outputs));
+}
+
+void Arguments::mark_written() const {
+  if (written_.empty()) return;
   for (const Framework* framework : {&kNumpy, &kTorch}) {
     nb::list arrays;
     for (const nb::handle array : written_) {
@@ -191,7 +208,7 @@ nb::object Arguments::allocate() {
     for (Tensor& tensor : tensors) arrays.append(array_for(tensor));
     return arrays;
   };
-  if (call.op.outputs.size() == 1) return make(0);
+  if (call.op.outputs.size() <= 1) return call.op.outputs.empty() ? nb::none() : make(0);
   nb::list results;
   for (std::size_t i = 0; i < call.op.outputs.size(); ++i) results.append(make(i));
   return nb::tuple(results);

@@ -19,6 +19,8 @@ class Arguments {
   // `out` has the structure of the result: one output bare, several in a tuple.
   void bind(nb::handle out);
   nb::object allocate();
+  // Tells each library which of its arrays are about to change, so that autograd knows.
+  void mark_written() const;
 
   Call call;
 

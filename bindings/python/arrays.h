@@ -15,7 +15,16 @@ namespace foothill::python {
 
 namespace nb = nanobind;
 
-// Who is to blame if an argument will not do.
+// A refusal of one member of a list, whose parameter reads "list[index]".
+struct MemberError : Error {
+  MemberError(const Error& error, std::string_view list_name, std::size_t member)
+      : Error(error), list(list_name), index(member) {}
+
+  std::string_view list;
+  std::size_t index;
+};
+
+// The parameter that an error about an argument names.
 struct Parameter {
   std::string_view function;
   std::string_view name;
@@ -23,13 +32,17 @@ struct Parameter {
 
   std::string label() const { return member ? concat(name, "[", *member, "]") : text(name); }
 
+  [[noreturn, gnu::cold]] void raise(Error::Kind kind, const std::string& reason) const {
+    if (member) throw MemberError({kind, function, label(), reason}, name, *member);
+    throw Error(kind, function, name, reason);
+  }
   template <class... Pieces>
   [[noreturn, gnu::cold]] void refuse(const Pieces&... why) const {
-    throw Error(Error::Kind::kValue, function, label(), concat(why...));
+    raise(Error::Kind::kValue, concat(why...));
   }
   template <class... Pieces>
   [[noreturn, gnu::cold]] void refuse_type(const Pieces&... why) const {
-    throw Error(Error::Kind::kType, function, label(), concat(why...));
+    raise(Error::Kind::kType, concat(why...));
   }
   [[noreturn, gnu::cold]] void expected(std::string_view what, nb::handle got) const {
     refuse_type("must be ", what, ", got ", got.is_none() ? "None" : Py_TYPE(got.ptr())->tp_name);

@@ -7,7 +7,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "arguments.h"
-#include "ops/onnx_nodes.h"
+#include "ops/onnx_nodes/table.h"
 
 namespace foothill::python {
 namespace {
@@ -21,8 +21,12 @@ nb::tuple tuple_of(const Range& range, const Function& function) {
 
 nb::object attr_to_python(const AttrDef& def, const Attr& attr) {
   return std::visit(
-      [&]<class T>(T value) {
-        if constexpr (std::is_same_v<T, Choice>) {
+      [&]<class T>(const T& value) -> nb::object {
+        if constexpr (std::is_same_v<T, Absent>) {
+          return nb::none();
+        } else if constexpr (std::is_same_v<T, Ints>) {
+          return nb::tuple(nb::cast(value));
+        } else if constexpr (std::is_same_v<T, Choice>) {
           return nb::cast(def.choices[value.index]);
         } else if constexpr (std::is_same_v<T, DType>) {
           return nb::cast(name_of(value));
@@ -72,12 +76,11 @@ Tensor view_or_spec(nb::handle object, const Parameter& parameter, nb::list* nam
 // For each output, the dtype and the shape of each of its tensors.
 template <class ShapeOf>
 nb::tuple outputs_of(const Call& call, const ShapeOf& shape_of) {
-  return tuple_of(std::span(call.outputs).first(call.op.outputs.size()),
-                  [&](const Operand& output) {
-                    return tuple_of(output, [&](const Tensor& tensor) {
-                      return nb::make_tuple(name_of(tensor.dtype()), shape_of(tensor.shape()));
-                    });
-                  });
+  return tuple_of(call.outputs, [&](const Operand& output) {
+    return tuple_of(output, [&](const Tensor& tensor) {
+      return nb::make_tuple(name_of(tensor.dtype()), shape_of(tensor.shape()));
+    });
+  });
 }
 
 // From a name or a torch.device. Plans do not depend on which GPU it is.
@@ -111,9 +114,16 @@ nb::tuple describe_onnx_nodes() {
 }
 
 nb::dict describe(const OpDef& op) {
-  const auto operand = [](const auto& def) {
+  const auto operand = [](const auto& def, bool mutated) {
     constexpr std::array kArities = {"required", "optional", "list"};
-    return nb::make_tuple(def.name, kArities[static_cast<int>(def.arity)]);
+    return nb::make_tuple(def.name, kArities[static_cast<int>(def.arity)], def.doc, mutated);
+  };
+  const auto alias = [&](const Alias& other) {
+    nb::dict presets;
+    for (const auto& [attr, value] : other.presets) {
+      presets[nb::cast(op.attrs[attr].name)] = attr_to_python(op.attrs[attr], value);
+    }
+    return nb::make_tuple(other.name, presets);
   };
   nb::dict chips;
   for (const Soc soc : kKnownSocs.members()) {
@@ -125,13 +135,21 @@ nb::dict describe(const OpDef& op) {
   info["name"] = op.name;
   info["cann_name"] = op.cann_name;
   info["summary"] = op.summary;
-  info["inputs"] = tuple_of(op.inputs, operand);
-  info["outputs"] = tuple_of(op.outputs, operand);
+  info["description"] = op.description;
+  info["inputs"] =
+      tuple_of(op.inputs, [&](const InputDef& def) { return operand(def, def.mutated); });
+  info["outputs"] = tuple_of(op.outputs, [&](const OutputDef& def) { return operand(def, false); });
   info["attributes"] = tuple_of(op.attrs, [](const AttrDef& def) {
-    return nb::make_tuple(def.name, attr_to_python(def, def.default_value),
-                          nb::tuple(nb::cast(def.choices)), def.since_version, def.required,
-                          std::holds_alternative<DType>(def.default_value));
+    constexpr std::array kTypes = {"bool", "int", "float", "dtype", "choice", "ints"};
+    return nb::make_tuple(def.name, kTypes[static_cast<int>(def.type)],
+                          attr_to_python(def, def.default_value), nb::tuple(nb::cast(def.choices)),
+                          def.since_version, def.required, def.doc);
   });
+  info["exactness"] = op.exactness == Exactness::kSameBits ? "same_bits" : "bounded";
+  constexpr std::array kBackends = {"cpu", "cpu_and_cuda", "composed"};
+  info["backends"] = kBackends[static_cast<int>(op.backends)];
+  info["torch_npu_names"] = tuple_of(op.torch_npu_names, alias);
+  info["aclnn_names"] = tuple_of(op.aclnn_names, alias);
   info["rows"] = rows_to_python(op.rows);
   info["chips"] = chips;
   info["other_chips_unknown"] = op.other_chips_unknown;
@@ -141,13 +159,23 @@ nb::dict describe(const OpDef& op) {
   return info;
 }
 
+nb::tuple describe_chip_results(const OpDef& op, const nb::tuple& values, nb::handle soc) {
+  Arguments arguments(op, values, soc, [](nb::handle object, Use, const Parameter& parameter) {
+    return view(object, Use::kRead, parameter);
+  });
+  prepare(arguments.call);
+  return tuple_of(chip_results(arguments.call), [](const ChipResult& result) {
+    return nb::make_tuple(result.written, result.exact, result.least_magnitude);
+  });
+}
+
 nb::tuple infer(const OpDef& op, const nb::tuple& values, nb::handle soc, nb::handle evaluate) {
   nb::list names;
   Arguments arguments(op, values, soc, [&](nb::handle object, Use, const Parameter& parameter) {
     return view_or_spec(object, parameter, &names);
   });
   Call& call = arguments.call;
-  call.formulas.resize(names.size());
+  call.dim_exprs.resize(names.size());
   check(call);
 
   const auto value_of = [&](int64_t dim) -> nb::object {
@@ -156,7 +184,7 @@ nb::tuple infer(const OpDef& op, const nb::tuple& values, nb::handle soc, nb::ha
   };
   constexpr std::array kKinds = {"given",  "product", "quotient",  "rounded_up",
                                  "lesser", "sum",     "difference"};
-  for (const auto& [kind, a, b] : std::span(call.formulas).subspan(names.size())) {
+  for (const auto& [kind, a, b] : std::span(call.dim_exprs).subspan(names.size())) {
     names.append(evaluate(kKinds[static_cast<int>(kind)], value_of(a), value_of(b)));
   }
   return outputs_of(call, [&](const Shape& shape) {

@@ -16,7 +16,10 @@ nb::dict explain(const OpDef& op, const nb::tuple& values, nb::handle soc, nb::h
 // With None for what is unknown.
 nb::object to_python(const Shape& shape);
 
-// The outputs of a call whose dimensions may be symbols. evaluate(kind, a, b) works out a Formula.
+// The outputs of a call whose dimensions may be symbols. evaluate(kind, a, b) works out a DimExpr.
 nb::tuple infer(const OpDef& op, const nb::tuple& values, nb::handle soc, nb::handle evaluate);
+
+// Returns (written, exact, least_magnitude) for each output, and then each mutated input.
+nb::tuple describe_chip_results(const OpDef& op, const nb::tuple& values, nb::handle soc);
 
 }  // namespace foothill::python

@@ -1,10 +1,12 @@
-// foothill._native. It knows no operator by name: the typed functions are in foothill/_ops.py.
+// foothill._native. It knows no operator by name: the typed functions are in
+// foothill/_operators.py.
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
 #include "arguments.h"
 #include "describe.h"
+#include "errors.h"
 #include "foothill/foothill.h"
 #include "gil.h"
 #include "ops/registry.h"
@@ -22,6 +24,7 @@ nb::object invoke(const OpDef& op, const nb::tuple& values, nb::handle soc, nb::
   if (!out.is_none()) arguments.bind(out);
   for (const std::string& warning : arguments.call.warnings) warn(soc_warning, warning);
   nb::object result = out.is_none() ? arguments.allocate() : nb::borrow(out);
+  arguments.mark_written();
   arguments.call.set_context(context_on(arguments.call.device()));
   const GilReleased unlocked;
   run(arguments.call);
@@ -49,19 +52,10 @@ void choose_isa(nb::handle name) {
                                      nb::repr(name).c_str());
 }
 
-void translate(const std::exception_ptr& thrown, void* /*payload*/) {
-  try {
-    std::rethrow_exception(thrown);
-  } catch (const Error& error) {
-    PyErr_Format(error.kind() == Error::Kind::kType ? PyExc_TypeError : PyExc_ValueError, "%s",
-                 error.what());
-  }
-}
-
 void define(nb::module_& m) {
   import_numpy();
   m.attr("__version__") = FOOTHILL_VERSION;
-  nb::register_exception_translator(translate);
+  define_errors(m);
 
   soc_warning = PyErr_NewExceptionWithDoc("foothill.SocWarning",
                                           "The named chip may not have room for this size.",
@@ -73,6 +67,7 @@ void define(nb::module_& m) {
       .def("explain", kParked<explain>, "values"_a, "soc"_a.none(), "device"_a.none(),
            "buffer_bytes"_a.none(), "cores"_a.none())
       .def("infer", kParked<infer>, "values"_a, "soc"_a.none(), "evaluate"_a)
+      .def("chip_results", kParked<describe_chip_results>, "values"_a, "soc"_a.none())
       .def("describe", describe);
   nb::dict operators;
   for (const OpDef* op : ops::registry()) {

@@ -17,14 +17,21 @@ class Error : public std::invalid_argument {
       : std::invalid_argument(
             std::string(function).append(": ").append(parameter).append(" ").append(reason)),
         kind_(kind),
-        parameter_(parameter) {}
+        function_(function),
+        parameter_(parameter),
+        reason_(reason) {}
 
   Kind kind() const { return kind_; }
+  // The three parts of the message. The function is mostly an operator.
+  const std::string& function() const { return function_; }
   const std::string& parameter() const { return parameter_; }
+  const std::string& reason() const { return reason_; }
 
  private:
   Kind kind_;
+  std::string function_;
   std::string parameter_;
+  std::string reason_;
 };
 
 // A result, or a kernel's scratch, that does not fit in the host's memory. After scratch, the

@@ -29,7 +29,8 @@ class Tensor {
     kPacked,  // from pack_weight: only quant_matmul can read it
   };
 
-  // Borrows `data`. Operators write only to tensors that are passed as `out`.
+  // Borrows `data`. Operators write only to `out`, and to inputs that they say they update in
+  // place.
   Tensor(const void* data, DType dtype, const Shape& shape, Strides strides = {},
          Device device = {});
   Tensor(const void* data, DType dtype, const Shape& shape, Device device)

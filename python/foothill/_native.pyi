@@ -9,6 +9,15 @@ chips: tuple[str, ...]
 
 class SocWarning(UserWarning): ...
 
+class ArgumentError(Exception):
+    operator: str
+    parameter: str
+    index: int | None
+    reason: str
+
+class ArgumentValueError(ArgumentError, ValueError): ...
+class ArgumentTypeError(ArgumentError, TypeError): ...
+
 @final
 class Operator:
     def run(self, values: tuple[object, ...], soc: str | None, out: object) -> Any: ...
@@ -23,6 +32,9 @@ class Operator:
     def infer(
         self, values: tuple[object, ...], soc: str | None, evaluate: Callable[[str, Any, Any], Any]
     ) -> tuple[tuple[tuple[str, tuple[Any, ...]], ...], ...]: ...
+    def chip_results(
+        self, values: tuple[object, ...], soc: str | None
+    ) -> tuple[tuple[int, bool, float], ...]: ...
     def describe(self) -> dict[str, Any]: ...
 
 @final

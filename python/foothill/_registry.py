@@ -15,15 +15,37 @@ Row = tuple[tuple[str, ...], ...]
 class Operand(NamedTuple):
     name: str
     arity: Literal["required", "optional", "list"]
+    doc: str
+    mutated: bool  # an input that is written in place
 
 
 class Attribute(NamedTuple):
     name: str
-    default: bool | int | float | str
+    type: Literal["bool", "int", "float", "dtype", "choice", "ints"]
+    default: bool | int | float | str | tuple[int, ...] | None  # None if it is absent or required
     choices: tuple[str, ...]
     since_version: int
-    required: bool  # the default then only gives the type
-    is_dtype: bool
+    required: bool
+    doc: str
+
+    @property
+    def is_dtype(self) -> bool:
+        return self.type == "dtype"
+
+
+class Alias(NamedTuple):
+    """The operator's name in another library, and the attributes that this name implies."""
+
+    name: str
+    presets: dict[str, Any]
+
+
+class ChipResult(NamedTuple):
+    """How a chip's version of a result compares with ours."""
+
+    written: int  # it writes this many leading elements, and leaves the rest as they were
+    exact: bool  # nothing is rounded, or only in one way that every device shares
+    least_magnitude: float  # a cancellation gives it the rounding errors of a number of this size
 
 
 class Profile(NamedTuple):
@@ -36,15 +58,25 @@ class Definition:
     name: str
     cann_name: str
     summary: str
+    description: str
     inputs: list[Operand]
     outputs: list[Operand]
     attributes: list[Attribute]
+    exactness: Literal["same_bits", "bounded"]
+    backends: Literal["cpu", "cpu_and_cuda", "composed"]
+    torch_npu_names: list[Alias]
+    aclnn_names: list[Alias]
     rows: tuple[Row, ...]  # with no chip named
     chips: dict[str, Profile]
     other_chips_unknown: bool
     format: str
     onnx_opsets: tuple[int, int] | None
     facts: list[str]
+
+    @property
+    def results(self) -> list[Operand]:
+        """What a call writes: its outputs, and then the inputs that it mutates."""
+        return [*self.outputs, *(operand for operand in self.inputs if operand.mutated)]
 
 
 def signatures(rows: tuple[Row, ...]) -> list[tuple[str, ...]]:
@@ -57,6 +89,8 @@ def _read(operator: _native.Operator) -> Definition:
     fields["inputs"] = [Operand(*entry) for entry in fields["inputs"]]
     fields["outputs"] = [Operand(*entry) for entry in fields["outputs"]]
     fields["attributes"] = [Attribute(*entry) for entry in fields["attributes"]]
+    for names in "torch_npu_names", "aclnn_names":
+        fields[names] = [Alias(*entry) for entry in fields[names]]
     fields["chips"] = {chip: Profile(*entry) for chip, entry in fields["chips"].items()}
     return Definition(**fields)
 
@@ -66,35 +100,15 @@ def definitions() -> dict[str, Definition]:
     return {name: _read(operator) for name, operator in _native.operators.items()}
 
 
-# Names in torch, torch_npu and aclnn. Some that look alike are other operators:
-# npu_moe_init_routing is not npu_moe_init_routing_v2, nor aclnnAscendQuant the node AscendQuant.
-_OTHER_NAMES = {
-    "dequant_swiglu_quant": r"npu_dequant_swiglu_quant|aclnnDequantSwigluQuant(V2)?",
-    "dynamic_quant": r"npu_dynamic_quant(_asymmetric)?|aclnnDynamicQuant(V[234])?",
-    "foreach_expm1": r"_foreach_expm1_?|aclnnForeachExpm1",
-    "grouped_matmul": r"npu_grouped_matmul|aclnnGroupedMatmul(V[2-5]|WeightNz)?",
-    "la_preprocess": r"aclnnLaPreprocess",
-    "moe_init_routing": r"npu_moe_init_routing_v2|aclnnMoeInitRoutingV3",
-    "moe_token_unpermute": r"npu_moe_token_unpermute|aclnnMoeTokenUnpermute",
-    "quant_matmul": r"npu_quant_matmul|aclnnQuantMatmul(V[345]|WeightNz)",
-    "quantize": r"npu_quantize|aclnnQuantize",
-    "swiglu": r"npu_swiglu|aclnnSwiGlu",
-}
-
-
 def find(name: str) -> Definition:
     """By its name here, in CANN, torch_npu or aclnn, in any letter case."""
     bare = re.sub(r"^(torch_npu|torch(\.ops\.(npu|mindiesd|foothill))?|foothill)\.", "", str(name))
     for op in definitions().values():
-        names = f"{op.name}|{op.cann_name}|{_OTHER_NAMES.get(op.name, op.name)}"
-        if not re.fullmatch(names, bare, re.IGNORECASE):
-            continue
-        if not bare.lower().endswith("_asymmetric"):
-            return op
-        preset = (
-            a._replace(default=False) if a.name == "is_symmetrical" else a for a in op.attributes
-        )
-        return replace(op, attributes=list(preset))
+        own = Alias(op.name, {}), Alias(op.cann_name, {})
+        for alias, presets in (*own, *op.torch_npu_names, *op.aclnn_names):
+            if alias.lower() == bare.lower():
+                preset = [a._replace(default=presets.get(a.name, a.default)) for a in op.attributes]
+                return replace(op, attributes=preset) if presets else op
     raise ValueError(f"op must be one of {', '.join(definitions())}, got {name!r}")
 
 
@@ -118,3 +132,8 @@ def infer(
     Dimensions may be torch.SymInt. They pass every check, and so add no guard.
     """
     return [list(output) for output in _native.operators[op].infer(values, soc, _evaluate)]
+
+
+def chip_results(op: str, values: tuple[object, ...], soc: str | None) -> list[ChipResult]:
+    """Says how a chip's version of each of Definition.results compares, for a call on the CPU."""
+    return [ChipResult(*entry) for entry in _native.operators[op].chip_results(values, soc)]

@@ -1,17 +1,19 @@
-// One use of an operator, on its way from a door to a kernel:
+// One use of an operator, on its way from an interface to a kernel:
 //
-//   Call call(op);         the door fills in inputs, attributes and the chip
+//   Call call(op);         the interface fills in inputs, attributes and the chip
 //   prepare(call);         refuses it, or describes the outputs
 //   bind_out(call, out);   or they are allocated
 //   run(call);
 #pragma once
 
 #include <array>
+#include <functional>
 #include <initializer_list>
 #include <string>
 #include <vector>
 
 #include "core/dims.h"
+#include "core/inline_array.h"
 #include "core/op_def.h"
 #include "core/text.h"
 #include "foothill/context.h"
@@ -20,34 +22,37 @@
 
 namespace foothill {
 
-inline constexpr int kMaxInputs = 8;
-inline constexpr int kMaxOutputs = 4;
-inline constexpr int kMaxAttrs = 12;
-
 // No tensor (an absent option), one, or the members of a list.
 using Operand = std::vector<Tensor>;
-using Outputs = std::array<Operand, kMaxOutputs>;
+using Outputs = InlineArray<Operand, 5>;
 
 struct Call {
   explicit Call(const OpDef& def);
 
   // Arguments and results, by their position in the OpDef.
   const OpDef& op;
-  std::array<Operand, kMaxInputs> inputs;
-  std::array<Attr, kMaxAttrs> attrs;
+  InlineArray<Operand, 8> inputs;
+  InlineArray<Attr, 9> attrs;
   Outputs outputs;
 
   Soc soc = Soc::kAny;
   Executor* executor;
   Stream stream = nullptr;
   Allocator* allocator = nullptr;
+  // Whether `run` looks into group and index tables first. The kernels clamp them in any case.
+  bool checks_values = true;
+  // What the interface calls a parameter or a result, if it has names of its own.
+  std::function<std::string(std::string_view)> spelling;
 
   // Found by `check`.
-  std::array<DType, kMaxOutputs> output_dtypes{};
+  InlineArray<DType, 5> output_dtypes;
   std::vector<std::string> warnings;
-  std::vector<Formula> formulas;  // of the named dimensions, in the order of their names
+  std::vector<DimExpr> dim_exprs;  // of the named dimensions, in the order of their names
 
   void set_context(const Context& context);
+  Context context() const {
+    return {.executor = executor, .stream = stream, .allocator = allocator};
+  }
   void set_soc(std::string_view name);
   bool on(Socs socs) const { return socs.contains(soc); }
   bool on_chip() const { return soc != Soc::kAny; }
@@ -61,6 +66,11 @@ struct Call {
   DType dtype(int index) const { return input(index).dtype(); }
   std::string_view name(int index) const { return op.inputs[index].name; }
 
+  // Gives a name as the caller knows it, for use inside the reason of a refusal.
+  std::string spelled(std::string_view own) const { return spelling ? spelling(own) : text(own); }
+
+  bool has_attr(int index) const { return !std::holds_alternative<Absent>(attrs[index]); }
+  const Ints& ints(int index) const { return std::get<Ints>(attrs[index]); }
   template <class T>
   T attr(int index) const {
     if constexpr (std::is_same_v<T, float>) {
@@ -76,13 +86,13 @@ struct Call {
   }
 
   // An output's dimension. From named ones it makes a new name, so a tracer can follow it.
-  int64_t derive(Formula::Kind kind, int64_t a, int64_t b);
+  int64_t derive(DimExpr::Kind kind, int64_t a, int64_t b);
   int64_t divided(int64_t dim, int64_t by) {
-    return by == 1 ? dim : derive(Formula::Kind::kQuotient, dim, by);
+    return by == 1 ? dim : derive(DimExpr::Kind::kQuotient, dim, by);
   }
-  int64_t name_dimension(const Formula& formula = {}) {
-    formulas.push_back(formula);
-    return kFirstName + (std::ssize(formulas) - 1);
+  int64_t name_dimension(const DimExpr& expr = {}) {
+    dim_exprs.push_back(expr);
+    return kFirstName + (std::ssize(dim_exprs) - 1);
   }
 
   // An attribute that names an axis of `shape`, from either end.
@@ -152,10 +162,17 @@ auto allocating(std::string_view function, std::string_view result, const Tensor
 // Has a prepared call write into new tensors.
 void allocate_outputs(Call& call);
 
+// Lists the tensors that a call writes: its outputs, and then the inputs that it mutates.
+std::vector<const Operand*> written_operands(const Call& call);
+
 // Computes the outputs of a prepared call. On a GPU it only queues the work.
 void run(const Call& call);
 
-// How a checked call would run. The plan is empty while any dimension is unknown.
+// Says how a chip's version of each of a prepared call's written_operands compares with ours. The
+// call must be on the CPU, as its tables are read.
+std::vector<ChipResult> chip_results(const Call& call);
+
+// Says how a checked call would run. The plan is empty while any dimension is unknown.
 Explanation explain(const Call& call, Device device, const Machine& chip);
 
 }  // namespace foothill

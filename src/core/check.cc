@@ -8,34 +8,33 @@ namespace {
 // Narrows the dtype rows one operand at a time, so that the first misfit is the one to blame.
 class RowMatcher {
  public:
-  explicit RowMatcher(const Call& call) : call_(call), rows_(call.op.rows_on(call.soc)) {}
+  explicit RowMatcher(const Call& call)
+      : call_(call), rows_(call.op.rows_on(call.soc)), ruled_out_(rows_.size()) {}
 
   // The types that the rows still standing allow in this column.
   DTypes allowed(std::size_t column) const {
     DTypes allowed;
     for (std::size_t row = 0; row < rows_.size(); ++row) {
-      if (standing_ >> row & 1) allowed = allowed | rows_[row][column];
+      if (!ruled_out_[row]) allowed = allowed | rows_[row][column];
     }
     return allowed;
   }
 
   void narrow(std::size_t column, std::string_view parameter, DType dtype) {
-    std::uint64_t matching = 0;
-    for (std::size_t row = 0; row < rows_.size(); ++row) {
-      matching |= std::uint64_t{rows_[row][column].contains(dtype)} << row;
-    }
-    if ((standing_ & matching) == 0) {
+    const auto fits = [&](const DTypeRow& row) { return row[column].contains(dtype); };
+    if (!allowed(column).contains(dtype)) {
       const std::string chip = call_.on_chip() ? concat(" on ", call_.soc) : "";
       call_.refuse_type(parameter, "must be ", allowed(column), chip,
-                        matching != 0 ? " to go with the other types" : "", ", got ", dtype);
+                        std::ranges::any_of(rows_, fits) ? " to go with the other types" : "",
+                        ", got ", dtype);
     }
-    standing_ &= matching;
+    for (std::size_t row = 0; row < rows_.size(); ++row) ruled_out_[row] |= !fits(rows_[row]);
   }
 
  private:
   const Call& call_;
   const std::vector<DTypeRow>& rows_;
-  std::uint64_t standing_ = ~std::uint64_t{0};
+  InlineArray<std::uint8_t, 64> ruled_out_;
 };
 
 void check_input(const Call& call, int index, RowMatcher& matcher) {
@@ -60,7 +59,7 @@ void check_input(const Call& call, int index, RowMatcher& matcher) {
       call.refuse(def.name, "must have rank ", def.min_rank, up_to, ", got shape ", tensor.shape());
     }
   }
-  if (def.check != nullptr) def.check(call, index);
+  if (call.op.check_input != nullptr) call.op.check_input(call, index);
 }
 
 }  // namespace
@@ -68,6 +67,8 @@ void check_input(const Call& call, int index, RowMatcher& matcher) {
 void check(Call& call) {
   const OpDef& op = call.op;
   for (std::size_t i = 0; i < op.attrs.size(); ++i) {
+    if (op.attrs[i].required && !call.has_attr(i))
+      call.refuse_type(op.attrs[i].name, "is required");
     const auto* choice = std::get_if<Choice>(&call.attrs[i]);
     if (choice != nullptr &&
         static_cast<std::size_t>(choice->index) >= op.attrs[i].choices.size()) {

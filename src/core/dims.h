@@ -25,8 +25,8 @@ constexpr bool is_known(int64_t dim) { return dim >= 0; }
 constexpr bool agree(int64_t a, int64_t b) { return !is_known(a) || !is_known(b) || a == b; }
 constexpr bool divisible(int64_t dim, int64_t by) { return !is_known(dim) || dim % by == 0; }
 
-// How a named dimension comes from two others, or that a door gave it.
-struct Formula {
+// How a named dimension comes from two others, or that the caller gave it.
+struct DimExpr {
   enum class Kind { kGiven, kProduct, kQuotient, kRoundedUp, kLesser, kSum, kDifference };
 
   Kind kind = Kind::kGiven;

@@ -28,4 +28,11 @@ int64_t check_totals(const Call& call, int input, const GroupTable& table) {
   return end;
 }
 
+int64_t rows_in_groups(const GroupTable& table) {
+  GroupCursor cursor(table);
+  int64_t row = 0;
+  while (cursor.group_of(row) != kNoGroup) row = cursor.end_of(row);
+  return row;
+}
+
 }  // namespace foothill

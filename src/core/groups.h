@@ -58,6 +58,9 @@ struct GroupTable {
 void check_counts(const Call& call, int input, const GroupTable& table, int64_t rows);
 int64_t check_totals(const Call& call, int input, const GroupTable& table);
 
+// Counts the leading rows that belong to a group, by a table that has been checked.
+int64_t rows_in_groups(const GroupTable& table);
+
 // Follows a table down the rows. Whatever the table holds, the answer is a valid id or kNoGroup.
 class GroupCursor {
  public:

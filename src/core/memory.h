@@ -7,9 +7,6 @@ namespace foothill {
 
 inline constexpr std::int64_t kCacheLine = 64;
 
-// A number of elements at which several buffers fit in the first-level cache.
-inline constexpr std::int64_t kTile = 2048;
-
 // Uninitialised memory that starts on a cache line.
 class Allocation {
  public:

@@ -1,95 +1,39 @@
-// What there is to know about an operator, as data. Checks, shape inference and every door's view
-// of the operator derive from it.
+// An operator's definition: the Signature from its op.toml, and the Implementation from its def.cc.
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
-#include <variant>
 #include <vector>
 
-#include "core/enum_set.h"
+#include "core/dtype_rows.h"
+#include "core/signature.h"
 #include "core/soc.h"
-#include "foothill/dtype.h"
-#include "foothill/shape.h"
 
 namespace foothill {
 
 struct Call;
-namespace cuda {
-class Queue;
-}
-
-enum class Arity { kRequired, kOptional, kList };
-
-struct InputDef {
-  std::string_view name;
-  Arity arity = Arity::kRequired;
-  int min_rank = 0;
-  int max_rank = kMaxRank;
-  bool may_be_packed = false;
-  std::optional<int> ignored_without{};  // the input in whose absence this one is not even checked
-  // For operators that promise to blame their inputs in order: runs before the next is looked at.
-  void (*check)(const Call&, int input) = nullptr;
-};
-
-struct OutputDef {
-  std::string_view name;
-  Arity arity = Arity::kRequired;
-  std::optional<int> dtype_attr{};   // the attribute that chooses its type
-  std::optional<int> in_place_of{};  // the input whose memory it may take over
-};
-
-// One of AttrDef::choices, by position. The operator reads it as an enum in the same order.
-struct Choice {
-  int index;
-
-  template <class Enum>
-  constexpr explicit Choice(Enum value) : index(static_cast<int>(value)) {}
-};
-
-using Attr = std::variant<bool, std::int64_t, double, DType, Choice>;
-
-struct AttrDef {
-  std::string_view name;
-  Attr default_value;  // also fixes the type
-  std::vector<std::string_view> choices{};
-  int since_version = 1;
-  bool required = false;  // the default then only fixes the type
-};
-
-using DTypes = EnumSet<DType>;
-
-// The types of the inputs, then of the outputs. Where a row has sets, it stands for every
-// combination of their members. An absent input matches any row.
-using DTypeRow = std::vector<DTypes>;
 
 // What a group of chips registers for the operator.
 struct Profile {
   Socs socs;
-  std::vector<DTypeRow> rows{};  // none: the operator's own
+  std::vector<DTypeRow> rows{};  // if empty, they are the operator's own
   std::vector<std::string> facts{};
 };
 
-// The switches that the newer chips register together.
-inline std::vector<std::string> dynamic_compilation_facts() {
-  return {"dynamic shape, dynamic rank and dynamic format are on",
-          "static compilation of dynamic shapes and precision reduction are on",
-          "no extra support check"};
-}
-
 // The resources that a planner divides work among.
 struct Machine {
-  std::int64_t buffer_bytes;  // fast memory per core
-  std::int64_t cores;
+  std::int64_t buffer_bytes;  // fast memory per AI core
+  std::int64_t cores;         // AI cores
 };
 
 // Named lines of text, for people.
 using Notes = std::vector<std::pair<std::string, std::string>>;
 
-// What the chip would do with a call.
+// How the chip would divide a call's work.
 struct ChipTiling {
   int key;
   Notes notes;
@@ -100,35 +44,47 @@ struct Explanation {
   std::optional<ChipTiling> tiling;
 };
 
-struct OpDef {
-  std::string_view name;
-  std::string_view cann_name;
-  std::string_view summary;
-  std::vector<InputDef> inputs;
-  std::vector<OutputDef> outputs;
-  std::vector<AttrDef> attrs{};
+// How a chip's version of one result compares with ours.
+struct ChipResult {
+  // It writes this many leading elements, and leaves the rest as they were. We write zeros there.
+  std::int64_t written = std::numeric_limits<std::int64_t>::max();
+  // Nothing is rounded, or only in one way that every device shares.
+  bool exact = false;
+  // A result that comes from a cancellation has the rounding errors of a number of this size.
+  double least_magnitude = 0;
+};
+
+// The `chip_result` of an operator that only moves data or works on integers.
+inline ChipResult always_exact(const Call& /*call*/, int /*result*/) { return {.exact = true}; }
+
+struct Implementation {
   std::vector<DTypeRow> rows;  // with no chip named
   std::vector<Profile> profiles{};
   bool other_chips_unknown = false;  // chips without a profile are let through, not refused
   std::string_view format = "ND";    // of every tensor, with known and with unknown shapes
-  std::optional<std::pair<int, int>> onnx_opsets{};  // the first and the last
   std::vector<std::string> facts{};
 
+  // Checks one input before the next is looked at, for operators that blame their inputs in order.
+  void (*check_input)(const Call&, int input) = nullptr;
   // Makes the checks that the data above cannot express, and gives each output its shape.
   // Any dimension or rank may be unknown.
   void (*infer)(Call&);
   // Checks the contents of small tables, where the host can read them.
   void (*check_values)(const Call&) = nullptr;
+  // Results count the outputs, and then the mutated inputs. It may read tables on the host.
+  ChipResult (*chip_result)(const Call&, int result) = nullptr;
   std::optional<ChipTiling> (*tiling)(const Call&, const Machine& chip) = nullptr;
-  struct {
-    Notes (*explain)(const Call&);
-    void (*run)(const Call&);
-  } cpu{};
-  struct {
-    Notes (*explain)(const Call&);
-    void (*run)(const Call&, foothill::cuda::Queue&);
-  } cuda{};
 
+  // An operator has kernels or a composition, as Signature::backends says. The CUDA kernel itself
+  // is found by the back end, so that a definition links without it.
+  Notes (*explain_cpu)(const Call&) = nullptr;
+  void (*run_on_cpu)(const Call&) = nullptr;
+  Notes (*explain_cuda)(const Call&) = nullptr;
+  // Calls other operators, with call.context() and with the call's outputs as their `out`.
+  void (*compose)(const Call&) = nullptr;
+};
+
+struct OpDef : Signature, Implementation {
   const Profile* profile_of(Soc soc) const;
   const std::vector<DTypeRow>& rows_on(Soc soc) const;
   Socs socs() const;

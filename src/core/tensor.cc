@@ -1,9 +1,9 @@
 #include "foothill/tensor.h"
 
 #include "core/dims.h"
+#include "core/gpu_backend.h"
 #include "core/memory.h"
 #include "core/text.h"
-#include "cuda/backend.h"
 #include "foothill/error.h"
 
 namespace foothill {
@@ -47,7 +47,9 @@ Tensor Tensor::empty(DType dtype, const Shape& shape, Device device, const Conte
   Tensor tensor(nullptr, dtype, shape, device);
   const int64_t bytes = tensor.size_ * tensor.item_size_;
   if (device.is_cuda()) {
-    if (bytes > 0) tensor.owner_ = cuda::allocate(bytes, device, context);
+    if (bytes == 0) return tensor;
+    if (!built_with_cuda()) refuse("device", kBuiltWithoutCuda);
+    tensor.owner_ = gpu_backend()->allocate(bytes, device, context);
     tensor.data_ = tensor.owner_.get();
     return tensor;
   }

@@ -47,6 +47,11 @@ class Flat {
     return *reinterpret_cast<T*>(address(index));
   }
 
+  // Reads an entry of an int32 or int64 table.
+  int64_t integer_at(int64_t index) const {
+    return item_size_ == 8 ? at<int64_t>(index) : at<int32_t>(index);
+  }
+
   bool dense(int64_t begin, int64_t n) const {
     return axes_.steps[0] == item_size_ &&
            (axes_.rank == 1 || begin % axes_.dims[0] + n <= axes_.dims[0]);

@@ -48,7 +48,7 @@ class HiFloat8Table {
     std::array<int32_t, kSize> tops;
     std::iota(tops.begin(), tops.end(), -kSize / 2);
     for_each_vector(kSize, [&](int64_t i, auto count) {
-      const F32 t = tame(as_float(load(&tops[i], count) << kDropped));
+      const F32 t = sanitize(as_float(load(&tops[i], count) << kDropped));
       store(&codes_[i], HiFloat8Encoder()(t), count);
     });
   }
@@ -143,7 +143,7 @@ FOOTHILL_LOOP Bounds extremes(const T* v, int64_t n) {
 }
 
 // Each pair of codes becomes one byte, the first in the low nibble.
-void pack_nibbles(const std::int16_t* pairs, int64_t n, std::int8_t* bytes) {
+void join_nibbles(const std::int16_t* pairs, int64_t n, std::int8_t* bytes) {
   for_each_vector(n, [=](int64_t i, auto count) {
     const I32 pair = load(pairs + i, count);
     store(bytes + i, (((pair << 20) >> 24) & -16) | (pair & 15), count);
@@ -170,7 +170,7 @@ Bounds bounds_of(const Tile& tile, bool symmetric) {
 
 void include_columns(const Tile& tile, int64_t width, bool symmetric, Keys keys) {
   visit_floats(tile.data, tile.dtype, [&](const auto* v) {
-    for_each_in_laps(tile.size, width, [=, next = tile.next](int64_t i, int64_t j, auto count) {
+    for_each_periodic(tile.size, width, [=, next = tile.next](int64_t i, int64_t j, auto count) {
       prefetch_for_later(next, 2 * i);
       const F32 value = load(v + i, count);
       const I32 key = symmetric ? magnitude_key(value) : key_of(value);
@@ -182,16 +182,16 @@ void include_columns(const Tile& tile, int64_t width, bool symmetric, Keys keys)
 
 template <class Encode>
 void Quantizer::emit(int64_t begin, int64_t n, const Encode& encode) {
-  const int packing = encoding_.codes_per_element();
-  if (packing == 1) {
+  const int per_element = encoding_.codes_per_element();
+  if (per_element == 1) {
     return y_.write<std::int8_t>(begin, n, [&](std::int8_t* codes) {
       encode(Codes{codes, y_.streams() && n >= kWorthStreaming});
     });
   }
-  auto* pairs = unpacked_.get<std::int16_t>(n / 2);
+  auto* pairs = nibbles_.get<std::int16_t>(n / 2);
   encode(Codes{reinterpret_cast<std::int8_t*>(pairs), false});
-  y_.write<std::int8_t>(begin / packing, n / packing,
-                        [&](std::int8_t* bytes) { pack_nibbles(pairs, n / 2, bytes); });
+  y_.write<std::int8_t>(begin / per_element, n / per_element,
+                        [&](std::int8_t* bytes) { join_nibbles(pairs, n / 2, bytes); });
 }
 
 void Quantizer::multiply(int64_t begin, const Tile& tile, float factor) {

@@ -1,8 +1,8 @@
 // The stages that quantizers are made of. Each makes one pass over a dense tile.
 #pragma once
 
-#include "core/patches.h"
 #include "cpu/flat.h"
+#include "cpu/tile_grid.h"
 #include "cpu/vectors.h"
 #include "numerics/scaling.h"
 
@@ -53,15 +53,15 @@ class Quantizer {
  public:
   Quantizer(const Tensor& y, Encoding encoding) : y_(y), encoding_(encoding) {}
 
-  // scaled(v, i, count), which must be tame, of each vector v. Its place i is a multiple of kLanes,
-  // and starts again from 0 every `lap` values.
+  // scaled(v, i, count), which must be sanitized, of each vector v. Its place i is a multiple of
+  // kLanes, and starts again from 0 every `period` values.
   template <class Scaled>
-  void map(int64_t begin, const Tile& tile, int64_t lap, Scaled scaled);
+  void map(int64_t begin, const Tile& tile, int64_t period, Scaled scaled);
   // v / scale + offset.
   void divide(int64_t begin, const Tile& tile, Columns scale, Columns offset);
   // The same, faster, for a scale and an offset that came from the range of these values.
   void divide_fitted(int64_t begin, const Tile& tile, float scale, float offset);
-  // v * factor, which must be tame. 16-bit values can only go to int8.
+  // v * factor, which must be sanitized. 16-bit values can only go to int8.
   void multiply(int64_t begin, const Tile& tile, float factor);
   void clear(int64_t begin, int64_t n);
 
@@ -78,23 +78,23 @@ class Quantizer {
   Writer y_;
   Encoding encoding_;
   Buffer rescaled_;
-  Buffer unpacked_;
+  Buffer nibbles_;
 };
 
 // Only int8 is so cheap to encode that a pass of its own would show.
 template <class Scaled>
-void Quantizer::map(int64_t begin, const Tile& tile, int64_t lap, Scaled scaled) {
+void Quantizer::map(int64_t begin, const Tile& tile, int64_t period, Scaled scaled) {
   visit_floats(tile.data, tile.dtype, [&]<class T>(const T* v) {
     if (encoding_.dtype == DType::kInt8) {
       const auto* next = static_cast<const std::uint16_t*>(tile.next != nullptr ? tile.next : v);
       return y_.write<std::int8_t>(begin, tile.size, [&](std::int8_t* codes) {
-        for_each_tile(0, tile.size, lap, [&](int64_t i, int64_t n) {
+        for_each_tile(0, tile.size, period, [&](int64_t i, int64_t n) {
           map_to_int8(v + i, next + i, n, scaled, codes + i);
         });
       });
     }
     auto* t = rescaled_.get<float>(tile.size);
-    for_each_in_laps(tile.size, lap, [=](int64_t i, int64_t place, auto count) {
+    for_each_periodic(tile.size, period, [=](int64_t i, int64_t place, auto count) {
       store(t + i, scaled(load(v + i, count), place, count), count);
     });
     multiply(begin, {t, DType::kFloat32, tile.size, tile.next}, 1.0f);

@@ -49,11 +49,12 @@ FOOTHILL_LOOP void for_each_vector(int64_t n, Body body) {
   if (i < n) body(i, Partial{n - i});
 }
 
-// The same for laps of one length, the last perhaps shorter: body(i, place in the lap, count).
+// The same for periods of one length, the last perhaps shorter: body(i, place in the period,
+// count).
 template <class Body>
-FOOTHILL_LOOP void for_each_in_laps(int64_t n, int64_t lap, Body body) {
-  for (int64_t start = 0; start < n; start += lap) {
-    for_each_vector(std::min(lap, n - start),
+FOOTHILL_LOOP void for_each_periodic(int64_t n, int64_t period, Body body) {
+  for (int64_t start = 0; start < n; start += period) {
+    for_each_vector(std::min(period, n - start),
                     [=](int64_t i, auto count) { body(start + i, i, count); });
   }
 }
@@ -122,6 +123,7 @@ template <class Visitor>
 FOOTHILL_LANE auto visit_float(DType dtype, const Visitor& visit) {
   if (dtype == DType::kBFloat16) return visit(BFloat16());
   if (dtype == DType::kFloat16) return visit(Float16());
+  if (dtype != DType::kFloat32) unreachable_dtype();
   return visit(float());
 }
 

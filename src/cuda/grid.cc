@@ -12,23 +12,23 @@ std::string describe_access(bool aligned) { return aligned ? "vectors" : "single
 
 std::string describe_passes(bool twice) { return twice ? "one to measure, one to encode" : "one"; }
 
-Packs::Packs(int64_t row_count, int64_t row_width, int pack_size, bool tensors_aligned)
+VecGrid::VecGrid(int64_t row_count, int64_t row_width, int elements, bool tensors_aligned)
     : rows(row_count),
       width(row_width),
-      pack(pack_size),
-      aligned(tensors_aligned && width % pack == 0),
-      pack_of_row(ceil_div(width, pack)),
-      grid(Grid::of_threads(rows * ceil_div(width, pack))) {}
+      vec(elements),
+      aligned(tensors_aligned && width % vec == 0),
+      vec_of_row(ceil_div(width, vec)),
+      grid(Grid::of_threads(rows * ceil_div(width, vec))) {}
 
-Notes describe(const Packs& packs) {
-  return {{"traversal", concat("a thread per pack: ", packs.pack, " columns")},
-          {"access", describe_access(packs.aligned)},
-          {"grid", text(packs.grid)}};
+Notes describe(const VecGrid& vecs) {
+  return {{"traversal", concat("a thread per vector: ", vecs.vec, " columns")},
+          {"access", describe_access(vecs.aligned)},
+          {"grid", text(vecs.grid)}};
 }
 
-Teams::Teams(int64_t row_count, int64_t row_width, int pack, int largest)
+Teams::Teams(int64_t row_count, int64_t row_width, int vec, int largest)
     : rows(row_count), width(row_width) {
-  const int64_t threads = ceil_div(width, pack * kPacksPerThread);
+  const int64_t threads = ceil_div(width, vec * kVecsPerThread);
   size = static_cast<int>(threads <= kWarp     ? std::bit_ceil<std::uint64_t>(threads)
                           : threads <= largest ? round_up(threads, kWarp)
                                                : kUsualBlock);

@@ -12,8 +12,8 @@ inline constexpr int kWarp = 32;
 inline constexpr int kUsualBlock = 256;
 inline constexpr int kLargestBlock = 1024;
 
-// A thread asks for this many packs of elements before it uses any, to keep memory busy.
-inline constexpr int kPacksPerThread = 2;
+// A thread asks for this many vectors of elements before it uses any, to keep memory busy.
+inline constexpr int kVecsPerThread = 2;
 
 struct Grid {
   int64_t blocks = 0;
@@ -27,9 +27,9 @@ std::string text(const Grid& grid);
 std::string describe_access(bool aligned);
 std::string describe_passes(bool twice);
 
-// A thread for each pack of some rows.
-struct Packs {
-  Packs(int64_t row_count, int64_t row_width, int pack_size, bool tensors_aligned);
+// A thread for each vector of some rows.
+struct VecGrid {
+  VecGrid(int64_t row_count, int64_t row_width, int elements, bool tensors_aligned);
 
   struct Place {
     int64_t row;  // past the last if the thread has nothing to do
@@ -37,24 +37,24 @@ struct Packs {
   };
 
   constexpr Place place_of(int64_t thread) const {
-    const int64_t column = pack_of_row.take(thread) * pack;
+    const int64_t column = vec_of_row.take(thread) * vec;
     return {thread, column};
   }
 
   int64_t rows;
   int64_t width;
-  int pack;
+  int vec;
   bool aligned;
-  Radix pack_of_row;
+  Radix vec_of_row;
   Grid grid;
 };
 
-Notes describe(const Packs& packs);
+Notes describe(const VecGrid& vecs);
 
 // A team of threads holds a piece of a row in its registers. A short row is one piece for a few
 // threads of a warp, a long one for a whole block, and a very long one is many pieces.
 struct Teams {
-  Teams(int64_t row_count, int64_t row_width, int pack, int largest = kLargestBlock);
+  Teams(int64_t row_count, int64_t row_width, int vec, int largest = kLargestBlock);
 
   int64_t rows;
   int64_t width;

@@ -1,12 +1,6 @@
 #include "cuda/queue.h"
 
-#include "cuda/backend.h"
-
-namespace foothill {
-
-bool built_with_cuda() { return true; }
-
-namespace cuda {
+namespace foothill::cuda {
 
 void check(cudaError_t status, std::string_view action) {
   if (status == cudaSuccess) return;
@@ -44,12 +38,6 @@ std::shared_ptr<void> allocate(int64_t bytes, Device device, const Context& cont
           }};
 }
 
-void run(const Call& call) {
-  Queue queue(call.device(), call.stream, call.allocator);
-  call.op.cuda.run(call, queue);
-  queue.finish();
-}
-
 Tensor Queue::scratch(DType dtype, const Shape& shape) {
   return scratch_.emplace_back(Tensor::empty(dtype, shape, device_, context_));
 }
@@ -62,19 +50,18 @@ void Queue::clear(const Tensor& dense) const {
 
 Tensor Queue::read(const Tensor& tensor, Regularity regularity) {
   if (has(regularity, tensor)) return tensor;
-  Tensor stand_in = scratch(tensor.dtype(), tensor.shape());
-  copy(*this, tensor, stand_in);
-  return stand_in;
+  Tensor staging = scratch(tensor.dtype(), tensor.shape());
+  copy(*this, tensor, staging);
+  return staging;
 }
 
 Tensor Queue::write(const Tensor& tensor, Regularity regularity) {
   if (has(regularity, tensor)) return tensor;
-  return stand_ins_.emplace_back(scratch(tensor.dtype(), tensor.shape()), tensor).first;
+  return staged_.emplace_back(scratch(tensor.dtype(), tensor.shape()), tensor).first;
 }
 
 void Queue::finish() {
-  for (const auto& [stand_in, tensor] : stand_ins_) copy(*this, stand_in, tensor);
+  for (const auto& [staging, tensor] : staged_) copy(*this, staging, tensor);
 }
 
-}  // namespace cuda
-}  // namespace foothill
+}  // namespace foothill::cuda

@@ -13,6 +13,9 @@ namespace foothill::cuda {
 // Throws CudaError.
 void check(cudaError_t status, std::string_view action);
 
+// Returns memory from the context's allocator, or else from cudaMallocAsync.
+std::shared_ptr<void> allocate(int64_t bytes, Device device, const Context& context);
+
 // Makes a device current, for as long as it lives.
 class DeviceGuard {
  public:
@@ -38,7 +41,7 @@ class Queue {
   Tensor scratch(DType dtype, const Shape& shape);
   void clear(const Tensor& dense) const;
 
-  // The tensor itself if it is regular enough, and otherwise a dense stand-in.
+  // The tensor itself if it is regular enough, and otherwise a dense staging copy.
   Tensor read(const Tensor& tensor, Regularity regularity = Regularity::kDense);
   Tensor write(const Tensor& tensor, Regularity regularity = Regularity::kDense);
 
@@ -47,7 +50,7 @@ class Queue {
     return call.has(input) ? Rows(read(call.input(input), regularity)) : Rows();
   }
 
-  // Moves what was written to stand-ins into place.
+  // Moves what was written to staging copies into place.
   void finish();
 
  private:
@@ -55,7 +58,7 @@ class Queue {
   Context context_;
   DeviceGuard guard_;
   std::vector<Tensor> scratch_;
-  std::vector<std::pair<Tensor, Tensor>> stand_ins_;
+  std::vector<std::pair<Tensor, Tensor>> staged_;
 };
 
 // Between tensors of one dtype and size, with any strides.

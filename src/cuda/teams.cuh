@@ -2,23 +2,23 @@
 // of a slice agree on its range.
 #pragma once
 
-#include "cuda/packs.cuh"
+#include "cuda/vec.cuh"
 #include "numerics/scaling.h"
 
 namespace foothill::cuda {
 
-// A thread's packs of N elements. Every thread takes part in reductions, so where it has no row or
-// no pack of its own it reads another's, which changes no range, and does not write.
+// A thread's vectors of N elements. Every thread takes part in reductions, so where it has no row
+// or no vector of its own it reads another's, which changes no range, and does not write.
 template <int N, class Extent>
-class Share {
+class Fragment {
  public:
-  using Values = Pack<Pack<float, N>, kPacksPerThread>;
+  using Values = Vec<Vec<float, N>, kVecsPerThread>;
 
-  FOOTHILL_LANE explicit Share(const Teams& teams) : width_(teams.width), step_(teams.size * N) {
+  FOOTHILL_LANE explicit Fragment(const Teams& teams) : width_(teams.width), step_(teams.size * N) {
     const int team = thread_in_block() >> teams.size_bits;
     row_ = int64_t{blockIdx.x} * teams.per_block + team;
     first_ = (thread_in_block() - team * teams.size) * N;
-    if (teams.pieces > 1) first_ += teams.piece_of.take(row_) * kPacksPerThread * step_;
+    if (teams.pieces > 1) first_ += teams.piece_of.take(row_) * kVecsPerThread * step_;
     if (row_ >= teams.rows) {
       row_ = teams.rows - 1;
       first_ = width_;
@@ -33,7 +33,7 @@ class Share {
   FOOTHILL_LANE Extent extent(int k) const { return Extent(left(k)); }
 
   FOOTHILL_LANE void store(const Rows& y, const Values& t, Encoding encoding) const {
-    unrolled<kPacksPerThread>([&](int k) {
+    unrolled<kVecsPerThread>([&](int k) {
       if (owns(k)) store_codes<Extent>(y[row_], column(k), left(k), t[k], encoding);
     });
   }
@@ -47,20 +47,9 @@ class Share {
 
 template <class Values, class Body>
 FOOTHILL_LANE void for_each_value(Values& values, const Body& body) {
-  unrolled<kPacksPerThread>([&](int k) {
+  unrolled<kVecsPerThread>([&](int k) {
     unrolled<sizeof values[0] / sizeof(float)>([&](int i) { body(values[k][i]); });
   });
-}
-
-// v / scale + offset, for a scale and an offset that came from the range of these values.
-template <class Values>
-FOOTHILL_LANE void divide_fitted(Values& values, float scale, float offset) {
-  if (is_ordinary(scale)) {
-    const Divisor divisor(scale);
-    for_each_value(values, [&](float& v) { v = divisor.divide(v) + offset; });
-  } else {
-    for_each_value(values, [&](float& v) { v = rescale(v, scale, offset); });
-  }
 }
 
 FOOTHILL_LANE Bounds bounds_of(float v, bool symmetric) {
@@ -117,10 +106,10 @@ FOOTHILL_LANE Bounds across_team(Bounds bounds, int size) {
 
 // The bounds of slices that span several blocks, in device memory. They are kept as distances from
 // the empty range, so that clearing the memory resets them and atomicMax widens them.
-class Tally {
+class GlobalBounds {
  public:
-  Tally() = default;
-  Tally(Queue& queue, int64_t slices) {
+  GlobalBounds() = default;
+  GlobalBounds(Queue& queue, int64_t slices) {
     const Tensor words = queue.scratch(DType::kUInt32, {slices, 2});
     queue.clear(words);
     words_ = words.data<unsigned>();
@@ -141,12 +130,12 @@ class Tally {
 
 // A slice that one team holds takes one launch. Any other is measured by one and encoded by a
 // second.
-struct Meeting {
+struct BoundsReduction {
   enum class Pass { kOnly, kMeasure, kEncode };
 
   Pass pass = Pass::kOnly;
   bool one_slice = false;  // of all the rows
-  Tally tally{};
+  GlobalBounds global_bounds{};
 
   // Finds the bounds of the slice that `values` are part of, or says that this launch is over.
   template <class Values>
@@ -154,28 +143,16 @@ struct Meeting {
                            Bounds& bounds) const {
     const int64_t slice = one_slice ? 0 : row;
     if (pass == Pass::kEncode) {
-      bounds = tally[slice];
+      bounds = global_bounds[slice];
       return true;
     }
     Extremes extremes(values[0][0]);
     for_each_value(values, [&](float v) { extremes.include(v); });
     bounds = across_team(extremes.bounds(symmetric),
                          pass == Pass::kOnly ? teams.size : teams.grid.threads);
-    if (pass == Pass::kMeasure && thread_in_block() == 0) tally.include(slice, bounds);
+    if (pass == Pass::kMeasure && thread_in_block() == 0) global_bounds.include(slice, bounds);
     return pass == Pass::kOnly;
   }
 };
-
-// Launches a kernel that has a `meeting`, once or twice.
-template <class Kernel>
-void launch_meeting(Queue& queue, Kernel kernel, bool twice, bool one_slice = false) {
-  if (twice && kernel.teams.grid.blocks > 0) {
-    kernel.meeting = {Meeting::Pass::kMeasure, one_slice,
-                      Tally(queue, one_slice ? 1 : kernel.teams.rows)};
-    launch(queue, kernel.teams.grid, kernel);
-    kernel.meeting.pass = Meeting::Pass::kEncode;
-  }
-  launch(queue, kernel.teams.grid, kernel);
-}
 
 }  // namespace foothill::cuda

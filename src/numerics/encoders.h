@@ -1,8 +1,8 @@
 // The low-precision formats, one encoder each.
 //
-// An encoder takes a tame value, one that is not NaN and is below 2^31 in magnitude, and saturates.
-// Its result becomes the code when it is narrowed to a signed byte, again with saturation; the
-// 4-bit formats keep the low nibble of that.
+// An encoder takes a sanitized value, one that is not NaN and is below 2^31 in magnitude, and
+// saturates. Its result becomes the code when it is narrowed to a signed byte, again with
+// saturation; the 4-bit formats keep the low nibble of that.
 #pragma once
 
 #include "numerics/encoding.h"
@@ -11,7 +11,7 @@
 FOOTHILL_BEGIN_TARGET
 
 // Every format encodes NaN as zero.
-FOOTHILL_LANE F32 tame(F32 t) { return select(is_nan(t), 0.0f, clamp(t, -0x1p30f, 0x1p30f)); }
+FOOTHILL_LANE F32 sanitize(F32 t) { return select(is_nan(t), 0.0f, clamp(t, -0x1p30f, 0x1p30f)); }
 
 // Sets the bits of a byte from kSignBit up if t is negative, -0 included.
 template <int kSignBit>

@@ -8,6 +8,9 @@ FOOTHILL_BEGIN_TARGET
 
 inline constexpr float kLog2E = 0x1.715476p0f;
 inline constexpr float kLn2 = 0x1.62E430p-1f;
+// ln 2 in two parts, the first so short that x - n * kLn2Head is exact.
+inline constexpr float kLn2Head = 0x1.62E4p-1f;
+inline constexpr float kLn2Tail = 0x1.7F7D1Cp-20f;
 
 // n = rint(a * b) and 2^(n - 1), for -125 <= n <= 128. The halving keeps it finite as far as e^x
 // is.
@@ -31,9 +34,6 @@ struct Expm1 {
   F32 tail;  // then e^x = 2 * half_scale * (1 + head + tail)
 
   static FOOTHILL_LANE Expm1 reduce(F32 x) {
-    // ln 2 in two parts, the first so short that it leaves `head` exact.
-    constexpr float kLn2Head = 0x1.62E4p-1f;
-    constexpr float kLn2Tail = 0x1.7F7D1Cp-20f;
     const F32 clamped = clamp(x, -20.0f, 89.0f);
     const auto [n, half_scale] = nearest_binade(clamped, kLog2E);
     return {x, half_scale, fma(n, -kLn2Head, clamped), n * -kLn2Tail};
@@ -56,6 +56,21 @@ struct Expm1 {
 };
 
 FOOTHILL_LANE F32 expm1(F32 x) { return Expm1::reconstruct(Expm1::approximate(Expm1::reduce(x))); }
+
+// Returns e^x for every x, at most 1 ulp from the correctly rounded result, subnormals included.
+FOOTHILL_LANE F32 exp(F32 x) {
+  // Adding 1.5 * 2^23 rounds to the integer n, and leaves it in the low bits.
+  constexpr float kRounder = 0x1.8p23f;
+  const F32 clamped = clamp(x, -104.0f, 89.0f);
+  const F32 rounded = fma(clamped, kLog2E, kRounder);
+  const F32 n = rounded - kRounder;
+  const Expm1 e = Expm1::approximate({x, 0.0f, fma(n, -kLn2Head, clamped), n * -kLn2Tail});
+  // 2^n need not be a normal number, so it is applied in two halves.
+  const I32 exponent = (as_int(rounded) << 16) >> 16;
+  const I32 half = exponent >> 1;
+  const auto power_of_two = [](I32 power) { return as_float((power + 127) << 23); };
+  return (1.0f + (e.head + e.tail)) * power_of_two(half) * power_of_two(exponent - half);
+}
 
 // 1 + e^-x, the denominator of the sigmoid, with a relative error below 5e-7. It is infinite where
 // e^-x overflows.

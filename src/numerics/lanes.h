@@ -2,7 +2,7 @@
 // On a SIMD target they are Highway vectors; elsewhere they are float, int32_t and bool.
 //
 // Each operation is one IEEE operation or exact, and means the same everywhere:
-//   + - * /  abs  fma  fms         a * b + c and a * b - c are really fused; nothing else is
+//   + - * /  abs  sqrt  fma  fms   a * b + c and a * b - c are really fused; nothing else is
 //   min(a, b), max(a, b)           a < b ? a : b and a > b ? a : b, so a NaN yields b
 //   & | ^ << >>  wrapping_add      >> keeps the sign
 //   < <= > >= ==  && || !          compare to a Mask, which select and any take
@@ -28,6 +28,16 @@ inline constexpr float kLargest = 0x1.FFFFFEp127f;
 // A NaN passes through.
 FOOTHILL_LANE F32 clamp(F32 x, F32 low, F32 high) { return min(high, max(low, x)); }
 FOOTHILL_LANE I32 clamp(I32 x, I32 low, I32 high) { return min(high, max(low, x)); }
+
+// Stops at a dtype that the operator's rows let through and its kernel cannot read, which would
+// otherwise be misread in silence.
+FOOTHILL_LANE void unreachable_dtype() {
+#ifdef __CUDA_ARCH__
+  __trap();
+#else
+  __builtin_trap();
+#endif
+}
 
 FOOTHILL_LANE Mask is_nan(F32 x) { return as_int(abs(x)) > 0x7F800000; }
 FOOTHILL_LANE Mask is_infinite(F32 x) { return abs(x) == kInfinity; }

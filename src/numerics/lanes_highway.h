@@ -65,6 +65,7 @@ FOOTHILL_LANE F32 fms(F32 a, F32 b, F32 c) {
   return HWY_ARCH_X86 ? hn::MulSub(a.v, b.v, c.v) : fma(a, b, -c).v;
 }
 FOOTHILL_LANE F32 abs(F32 x) { return hn::Abs(x.v); }
+FOOTHILL_LANE F32 sqrt(F32 x) { return hn::Sqrt(x.v); }
 FOOTHILL_LANE Mask operator<(F32 a, F32 b) { return {hn::Lt(a.v, b.v)}; }
 FOOTHILL_LANE Mask operator<=(F32 a, F32 b) { return {hn::Le(a.v, b.v)}; }
 FOOTHILL_LANE Mask operator>(F32 a, F32 b) { return b < a; }

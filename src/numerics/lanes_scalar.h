@@ -24,6 +24,7 @@ inline constexpr std::int64_t kLanes = 1;
 FOOTHILL_LANE F32 fma(F32 a, F32 b, F32 c) { return std::fma(a, b, c); }
 FOOTHILL_LANE F32 fms(F32 a, F32 b, F32 c) { return std::fma(a, b, -c); }
 FOOTHILL_LANE F32 abs(F32 x) { return std::fabs(x); }
+FOOTHILL_LANE F32 sqrt(F32 x) { return std::sqrt(x); }
 FOOTHILL_LANE F32 min(F32 a, F32 b) { return a < b ? a : b; }
 FOOTHILL_LANE F32 max(F32 a, F32 b) { return a > b ? a : b; }
 

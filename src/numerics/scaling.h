@@ -32,12 +32,17 @@ struct Bounds {
 // The offset that changes nothing, not even a -0.
 inline constexpr float kNoOffset = -0.0f;
 
-// v / scale + offset, tamed. A zero scale means a slice of zeros.
-FOOTHILL_LANE F32 rescale(F32 v, F32 scale, F32 offset) {
-  return select(scale == 0.0f, 0.0f, tame(v / scale + offset));
+// Returns x / scale + offset or x * scale + offset, for a scale that is given.
+FOOTHILL_LANE F32 affine(F32 x, F32 scale, F32 offset, bool divide) {
+  return (divide ? x / scale : x * scale) + offset;
 }
 
-// A scale of this size shows that the values it came from are finite, and leaves them tame. A
+// v / scale + offset, sanitized. A zero scale means a slice of zeros.
+FOOTHILL_LANE F32 rescale(F32 v, F32 scale, F32 offset) {
+  return select(scale == 0.0f, 0.0f, sanitize(v / scale + offset));
+}
+
+// A scale of this size shows that the values it came from are finite, and leaves them sanitized. A
 // Divisor's residual underflows only for quotients below 2^-68, too small to change any code.
 template <class Float>
 FOOTHILL_LANE auto is_ordinary(Float scale) {

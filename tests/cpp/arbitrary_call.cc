@@ -16,7 +16,7 @@ namespace {
 
 constexpr int64_t kMostElements = 1 << 17;
 
-// Once the bytes run out every answer is the tamest.
+// Once the bytes run out every answer is the mildest.
 class Choices {
  public:
   explicit Choices(std::span<const std::uint8_t> bytes) : bytes_(bytes) {}

@@ -52,11 +52,11 @@ TEST(Bounds, EverySampleRunsAgainstGuardPages) {
 }
 
 TEST(Bounds, SoDoResultsThatAreStreamed) {
-  const Tensor heads = tame(kBFloat16, {1, 2049, 32, 128});
-  const Tensor few = tame(kBFloat16, {1, 1, 1, 128});
+  const Tensor heads = moderate(kBFloat16, {1, 2049, 32, 128});
+  const Tensor few = moderate(kBFloat16, {1, 1, 1, 128});
   for (const Sample& sample :
-       {Sample{"", call_of(tame(kFloat16, {4096, 4099}), DynamicQuantOptions{})},
-        Sample{"", call_of(tame(kFloat16, {131072, 128}), DynamicQuantOptions{})},
+       {Sample{"", call_of(moderate(kFloat16, {4096, 4099}), DynamicQuantOptions{})},
+        Sample{"", call_of(moderate(kFloat16, {131072, 128}), DynamicQuantOptions{})},
         Sample{"", call_of(heads, few, few, {.align_len = 1})}}) {
     const std::vector<Tensor> expected = sample.run();
     Fence fence(Fence::Side::kAfter);

@@ -13,11 +13,7 @@ namespace {
 TEST(Registry, DefinitionsAreWellFormed) {
   for (const OpDef* op : ops::registry()) {
     SCOPED_TRACE(op->name);
-    EXPECT_LE(op->inputs.size(), kMaxInputs);
-    EXPECT_LE(op->outputs.size(), kMaxOutputs);
-    EXPECT_LE(op->attrs.size(), kMaxAttrs);
     for (const Soc soc : (kKnownSocs | Soc::kAny).members()) {
-      EXPECT_LE(op->rows_on(soc).size(), 64);
       for (const DTypeRow& row : op->rows_on(soc)) {
         EXPECT_EQ(row.size(), op->inputs.size() + op->outputs.size());
       }

@@ -32,10 +32,10 @@ Tensor group_list_of(std::vector<int64_t> counts, GroupListType type) {
 void add_swiglu(std::vector<Sample>& all) {
   for (const DType dtype : kFloats) {
     for (const Shape& shape : {Shape{3, 2}, Shape{5, 74}, Shape{2, 3, 256}, Shape{0, 16}}) {
-      all.push_back({text(dtype), call_of(tame(dtype, shape), SwigluOptions{})});
+      all.push_back({text(dtype), call_of(moderate(dtype, shape), SwigluOptions{})});
     }
     all.push_back({"wild", call_of(wild(dtype, {2, 20016}), SwigluOptions{})});
-    all.push_back({"inner", call_of(tame(dtype, {3, 6, 8}), SwigluOptions{.dim = 1})});
+    all.push_back({"inner", call_of(moderate(dtype, {3, 6, 8}), SwigluOptions{.dim = 1})});
   }
 }
 
@@ -49,8 +49,8 @@ void add_quantize(std::vector<Sample>& all) {
         const DType x = pick(turn / 2, {kFloat32, kFloat16, kBFloat16});
         const std::string name = concat("turn ", turn);
         all.push_back({name + ", wild", call_of(wild(x, shape), wild(x, channels), o)});
-        o.offset = tame(pick(turn, {kInt8, kUInt8, kInt32, kBFloat16, kFloat32}), channels, 5);
-        all.push_back({name, call_of(tame(x, shape, 6), tame(kFloat32, channels, 2), o)});
+        o.offset = moderate(pick(turn, {kInt8, kUInt8, kInt32, kBFloat16, kFloat32}), channels, 5);
+        all.push_back({name, call_of(moderate(x, shape, 6), moderate(kFloat32, channels, 2), o)});
       }
     }
   }
@@ -68,9 +68,10 @@ void add_grouped_matmul(std::vector<Sample>& all) {
     for (const DType dtype : {kInt32, kBFloat16, kFloat16, kInt8}) {
       GroupedMatmulOptions o{.group_list_type = static_cast<GroupListType>(++turn % 3),
                              .output_dtype = dtype};
-      if (dtype != kInt32) o.scale = tame(dtype == kBFloat16 ? dtype : kFloat32, {experts, n}, -8);
-      if (bits_of(dtype) == 16) o.pertoken_scale = tame(kFloat32, {rows});
-      if (turn % 5 < 3) o.bias = tame(kInt32, {experts, n}, 12);
+      if (dtype != kInt32)
+        o.scale = moderate(dtype == kBFloat16 ? dtype : kFloat32, {experts, n}, -8);
+      if (bits_of(dtype) == 16) o.pertoken_scale = moderate(kFloat32, {rows});
+      if (turn % 5 < 3) o.bias = moderate(kInt32, {experts, n}, 12);
       const auto by = [&](const std::vector<Tensor>& weight) {
         return call_of(x, weight, group_list_of(counts, o.group_list_type), o);
       };
@@ -79,7 +80,7 @@ void add_grouped_matmul(std::vector<Sample>& all) {
       all.push_back({name + ", packed", by({wild(kInt8, {experts, k, n})}), pack_weight});
       all.push_back({name + ", transposed", by({wild(kInt8, {experts, n, k})}), transpose});
       std::vector<Tensor> list(experts, wild(kInt8, {k, n}));
-      for (int i = 1; i < std::min<int64_t>(experts, 7); ++i) list[i] = tame(kInt8, {k, n}, i);
+      for (int i = 1; i < std::min<int64_t>(experts, 7); ++i) list[i] = moderate(kInt8, {k, n}, i);
       all.push_back({name + ", a list", by(list)});
     }
   }
@@ -112,11 +113,11 @@ void add_moe_init_routing(std::vector<Sample>& all) {
         o.expert_end = experts - 1;
         active -= 2;
       }
-      if (mode == kStatic) o.scale = o.offset = tame(kFloat32, {1}, 5);
-      if (turn % 5 == 3) o.scale = tame(kFloat32, {turn % 3 == 0 ? 1 : active, width});
-      if (turn % 5 == 0) o.scale = tame(kFloat32, {tokens});
+      if (mode == kStatic) o.scale = o.offset = moderate(kFloat32, {1}, 5);
+      if (turn % 5 == 3) o.scale = moderate(kFloat32, {turn % 3 == 0 ? 1 : active, width});
+      if (turn % 5 == 0) o.scale = moderate(kFloat32, {tokens});
       const DType dtype = turn % 5 == 0 ? kInt8 : kFloats[turn / 2 % 3];
-      all.push_back({concat("turn ", turn), call_of(tame(dtype, {tokens, width}),
+      all.push_back({concat("turn ", turn), call_of(moderate(dtype, {tokens, width}),
                                                     ids_below(experts, {tokens, slots}), o)});
     }
   }
@@ -127,11 +128,12 @@ void add_moe_token_unpermute(std::vector<Sample>& all) {
   for (const DType dtype : kFloats) {
     for (const auto& [tokens, slots, width] : std::initializer_list<std::array<int, 3>>{
              {1, 1, 1}, {0, 2, 8}, {3, 0, 8}, {7, 3, 37}, {5, 8, 64}, {2, 2, 9000}}) {
-      const Tensor x = tame(dtype, {11, width});
+      const Tensor x = moderate(dtype, {11, width});
       const Tensor rows = ids_below(11, {int64_t{tokens} * slots});
       all.push_back({"gathered", call_of(x, rows, MoeTokenUnpermuteOptions{})});
-      all.push_back({"weighted",
-                     call_of(x, rows, {.probs = tame(kFloats[++turn / 2 % 3], {tokens, slots})})});
+      all.push_back(
+          {"weighted",
+           call_of(x, rows, {.probs = moderate(kFloats[++turn / 2 % 3], {tokens, slots})})});
     }
   }
 }

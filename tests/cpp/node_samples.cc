@@ -8,7 +8,7 @@ namespace {
 // Small multipliers, and any fields above them that are legal.
 Tensor words(const Shape& shape, std::uint64_t free_bits, std::uint64_t set_bits) {
   Tensor all = wild(kUInt64, shape);
-  const Tensor multipliers = tame(kFloat32, shape, -4);
+  const Tensor multipliers = moderate(kFloat32, shape, -4);
   for (int64_t i = 0; i < all.size(); ++i) {
     std::uint64_t& word = all.data<std::uint64_t>()[i];
     word = (word & free_bits) | set_bits | multipliers.data<std::uint32_t>()[i];
@@ -21,13 +21,13 @@ void add_channelwise(std::vector<Sample>& all, const Shape& shape, int turn) {
   const bool flag = turn % 2 == 0;
   const DType real = pick(turn / 2, {kFloat32, kFloat16});
   const Shape channels{turn % 3 == 0 ? 1 : shape[1]};
-  const Tensor sums = tame(kInt32, shape, 14);
+  const Tensor sums = moderate(kInt32, shape, 14);
   const Tensor requant = words(channels, ~std::uint64_t{0} << 32, std::uint64_t{1} << 46);
 
   const AscendQuantOptions quant{.dst_type = pick(turn, {kInt8, kInt16, kInt4}),
                                  .round_mode = static_cast<AscendRoundMode>(turn % 5 % 4),
                                  .sqrt_mode = flag};
-  all.push_back({name, call_of(tame(real, shape), 3.7, flag ? -3 : 0.25, quant)});
+  all.push_back({name, call_of(moderate(real, shape), 3.7, flag ? -3 : 0.25, quant)});
   all.push_back({name + ", wild", call_of(wild(real, shape), 3.7, 2, quant)});
   all.push_back({name, call_of(sums, flag ? words(channels, 0, 0) : wild(kFloat16, channels),
                                AscendDequantOptions{real, turn % 3 == 1, turn % 5 == 1})});

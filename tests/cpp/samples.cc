@@ -47,7 +47,7 @@ void add_dynamic_quant(std::vector<Sample>& all) {
         for (const bool symmetric : {true, false}) {
           const std::string name = concat(half, " ", dtype, " ", static_cast<int>(mode), symmetric);
           DynamicQuantOptions o{.dst_type = dtype, .is_symmetrical = symmetric, .quant_mode = mode};
-          add(name, tame(half, {2, 5, 150}), o);
+          add(name, moderate(half, {2, 5, 150}), o);
           o.smooth_scales = wild(half, {mode == kPerChannel ? 9 : 6});
           add(name + " wild", wild(half, {9, 6}), o);
         }
@@ -56,22 +56,22 @@ void add_dynamic_quant(std::vector<Sample>& all) {
   }
   for (const Granularity mode : {kPerToken, kPerTensor, kPerChannel}) {
     for (const Shape& shape : {Shape{3, 50003}, Shape{2500, 45}}) {
-      add(text(static_cast<int>(mode)), tame(kBFloat16, shape), {.quant_mode = mode});
+      add(text(static_cast<int>(mode)), moderate(kBFloat16, shape), {.quant_mode = mode});
     }
   }
   for (const int64_t width :
        {1, 2, 3, 4, 7, 8, 12, 16, 17, 384, 385}) {  // around a vector, a bundle
-    add("short", tame(kFloat16, {2100 / width + 3, width}), {.is_symmetrical = width % 2 == 0});
+    add("short", moderate(kFloat16, {2100 / width + 3, width}), {.is_symmetrical = width % 2 == 0});
   }
-  add("small matrices", tame(kFloat16, {30, 40, 3, 8}),
+  add("small matrices", moderate(kFloat16, {30, 40, 3, 8}),
       {.dst_type = kInt32, .quant_mode = kPerChannel});
   for (const int sign : {0, 0x8000}) {
-    const Tensor x = tame(kFloat16, {3, 900});
+    const Tensor x = moderate(kFloat16, {3, 900});
     for (auto& bits : std::span(x.data<std::uint16_t>(), x.size())) bits = (bits & 0x7FFF) | sign;
     add("of one sign", x, {.is_symmetrical = false});
   }
-  add("experts", tame(kFloat16, {7, 72}),
-      {.smooth_scales = tame(kFloat16, {3, 72}),
+  add("experts", moderate(kFloat16, {7, 72}),
+      {.smooth_scales = moderate(kFloat16, {3, 72}),
        .group_index = tensor_of<std::int32_t>(kInt32, {3}, {2, 2, 7}),
        .dst_type = kInt32});
 }
@@ -87,36 +87,36 @@ void add_dequant_swiglu_quant(std::vector<Sample>& all) {
     for (const QuantMode quant_mode : {QuantMode::kStatic, QuantMode::kDynamic}) {
       for (std::int64_t mode = 0; mode < 4; ++mode, ++turn) {
         const int rounding = bits_of(dtype) == 4 ? turn % 5 : static_cast<int>(dtype == kHiFloat8);
-        DequantSwigluQuantOptions o{.quant_scale = tame(kFloat32, {302}),
-                                    .quant_offset = tame(kFloat32, {302}, 0),
+        DequantSwigluQuantOptions o{.quant_scale = moderate(kFloat32, {302}),
+                                    .quant_offset = moderate(kFloat32, {302}, 0),
                                     .quant_mode = quant_mode,
                                     .dst_type = dtype,
                                     .round_mode = static_cast<RoundMode>(rounding),
                                     .swiglu_mode = mode};
-        add(concat(turn, " half"), tame(turn % 3 == 0 ? kFloat16 : kBFloat16, {3, 604}, 4), o);
+        add(concat(turn, " half"), moderate(turn % 3 == 0 ? kFloat16 : kBFloat16, {3, 604}, 4), o);
         add(concat(turn, " wild"), wild(kBFloat16, {3, 604}), o);
-        o.weight_scale = tame(kFloat32, {604}, -8);
-        o.activation_scale = tame(kFloat32, {3});
+        o.weight_scale = moderate(kFloat32, {604}, -8);
+        o.activation_scale = moderate(kFloat32, {3});
         if (turn % 5 < 4) {
-          o.bias = tame(std::array{kInt32, kFloat32, kFloat16, kBFloat16}[turn % 5], {604});
+          o.bias = moderate(std::array{kInt32, kFloat32, kFloat16, kBFloat16}[turn % 5], {604});
         }
-        add(concat(turn, " int32"), tame(kInt32, {3, 604}, 12), o);
+        add(concat(turn, " int32"), moderate(kInt32, {3, 604}, 12), o);
       }
     }
   }
   constexpr QuantMode kDynamic = QuantMode::kDynamic;
-  add("long", tame(kFloat16, {2, 70002}), {.quant_mode = kDynamic});
+  add("long", moderate(kFloat16, {2, 70002}), {.quant_mode = kDynamic});
   for (const int64_t width : {2, 6, 16, 34}) {
-    add("short", tame(kInt32, {1100, width}, 12),
-        {.weight_scale = tame(kFloat32, {width}, -8),
-         .activation_scale = tame(kFloat32, {1100}),
-         .quant_scale = tame(kFloat32, {width / 2}),
+    add("short", moderate(kInt32, {1100, width}, 12),
+        {.weight_scale = moderate(kFloat32, {width}, -8),
+         .activation_scale = moderate(kFloat32, {1100}),
+         .quant_scale = moderate(kFloat32, {width / 2}),
          .quant_mode = kDynamic});
   }
-  add("blocks", tame(kFloat16, {200, 6, 4}), {.quant_mode = kDynamic, .activate_dim = 1});
-  add("inner", tame(kFloat16, {2, 6, 3, 21}), {.quant_mode = kDynamic, .activate_dim = 1});
-  add("groups", tame(kInt32, {300, 256}, 12),
-      {.weight_scale = tame(kFloat32, {3, 256}, -8),
+  add("blocks", moderate(kFloat16, {200, 6, 4}), {.quant_mode = kDynamic, .activate_dim = 1});
+  add("inner", moderate(kFloat16, {2, 6, 3, 21}), {.quant_mode = kDynamic, .activate_dim = 1});
+  add("groups", moderate(kInt32, {300, 256}, 12),
+      {.weight_scale = moderate(kFloat32, {3, 256}, -8),
        .group_index = tensor_of<std::int64_t>(kInt64, {3, 2}, {2, 100, 0, 0, 1, 150}),
        .quant_mode = kDynamic});
 }
@@ -125,11 +125,11 @@ void add_quant_matmul(std::vector<Sample>& all) {
   for (const std::int64_t rows : {1, 15, 70}) {
     const Tensor x = wild(kInt8, {rows, 301});
     for (const DType dtype : {kInt32, kBFloat16, kFloat16, kInt8}) {
-      QuantMatmulOptions o{.scale = tame(kFloat32, {150}, -8),
-                           .bias = tame(dtype == kFloat16 ? kFloat16 : kInt32, {150}, 10),
+      QuantMatmulOptions o{.scale = moderate(kFloat32, {150}, -8),
+                           .bias = moderate(dtype == kFloat16 ? kFloat16 : kInt32, {150}, 10),
                            .output_dtype = dtype};
-      if (dtype == kInt8) o.offset = tame(kFloat32, {1});
-      if (bits_of(dtype) == 16) o.pertoken_scale = tame(kFloat32, {rows});
+      if (dtype == kInt8) o.offset = moderate(kFloat32, {1});
+      if (bits_of(dtype) == 16) o.pertoken_scale = moderate(kFloat32, {rows});
       add_products(all, x, {301, 150}, o);
     }
   }
@@ -137,8 +137,8 @@ void add_quant_matmul(std::vector<Sample>& all) {
 
 void add_the_rest(std::vector<Sample>& all) {
   for (const DType dtype : {kFloat32, kFloat16, kBFloat16}) {
-    const std::vector x = {wild(dtype, {70001}), tame(dtype, {0}), tame(dtype, {70001})};
-    all.push_back({text(dtype), call_of(ops::foreach_expm1::def(), x, {})});
+    const std::vector x = {wild(dtype, {70001}), moderate(dtype, {0}), moderate(dtype, {70001})};
+    all.push_back({text(dtype), call_of(x, ForeachOptions{})});
     if (dtype == kFloat32) continue;
     const Tensor q = wild(dtype, {2, 150, 3, 128});
     const Tensor k = wild(dtype, {1, 7, 2, 37});
@@ -147,7 +147,7 @@ void add_the_rest(std::vector<Sample>& all) {
     all.push_back({"short heads", call_of(few, wild(dtype, {1, 600, 3, 4}), k, {.align_len = 3})});
   }
   for (const Shape& shape : {Shape{3, 5, 7001}, Shape{9001, 5, 3}}) {
-    const Tensor x = tame(kInt32, shape, 24);
+    const Tensor x = moderate(kInt32, shape, 24);
     const Tensor words = wild(kUInt64, {5});
     const AscendDequantS16Options o{.x1 = wild(kInt16, {5}), .relu_flag = shape[0] == 3};
     all.push_back({"per channel", call_of(x, words, o)});
@@ -160,7 +160,7 @@ Tensor wild(DType dtype, const Shape& shape) {
   return random_tensor(dtype, shape, 0, [](std::uint64_t bits) { return bits; });
 }
 
-Tensor tame(DType dtype, const Shape& shape, int top) {
+Tensor moderate(DType dtype, const Shape& shape, int top) {
   return random_tensor(dtype, shape, top, [&](std::uint64_t bits) -> std::uint64_t {
     const auto format = float_format(dtype);
     if (!format) return static_cast<std::int64_t>(bits) >> (63 - top);

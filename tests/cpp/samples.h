@@ -15,7 +15,7 @@ namespace foothill::testing {
 Tensor wild(DType dtype, const Shape& shape);
 
 // Floats of either sign from 2^(top - 6) to 2^top, or integers below 2^top in magnitude.
-Tensor tame(DType dtype, const Shape& shape, int top = 3);
+Tensor moderate(DType dtype, const Shape& shape, int top = 3);
 
 // The choices take turns, so that those of lists with coprime lengths meet in every combination.
 // GCC 12 for AArch64 miscompiles a list of int-sized enumerators that `using enum` brought in.

@@ -4,9 +4,9 @@
 #include <map>
 #include <thread>
 
-#include "core/split.h"
 #include "core/thread_pool.h"
 #include "core/usable_cpus.h"
+#include "cpu/split.h"
 #include "support.h"
 
 namespace foothill::testing {

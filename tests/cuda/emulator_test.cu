@@ -1,5 +1,5 @@
 // The emulator catches what it is there to catch.
-#include "cuda/packs.cuh"
+#include "cuda/vec.cuh"
 #include "gpu.h"
 #include "plan_samples.h"
 
@@ -44,7 +44,7 @@ TEST_F(Emulator, CatchesThreadsThatAreLeftWaiting) {
 }
 
 TEST_F(Emulator, CatchesStrayAccesses) {
-  const Placed placed = place(tame(kFloat32, {16}));
+  const Placed placed = place(moderate(kFloat32, {16}));
   auto* data = placed.view.data<std::byte>();
   const auto move = [=](int from) {
     return [=] { store(data, 0, load<float, 4>(data, from, Whole()), Whole()); };

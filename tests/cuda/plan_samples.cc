@@ -18,8 +18,8 @@ Tensor all_values(DType dtype, const Shape& shape) {
 // Values of which each row's largest stands alone and somewhere else, so that a reduction that
 // misses any thread is wrong.
 Tensor peaked(DType dtype, const Shape& shape) {
-  Tensor x = tame(dtype, shape, 1);
-  const Tensor peaks = tame(dtype, {shape.without(-1).size()}, 8);
+  Tensor x = moderate(dtype, shape, 1);
+  const Tensor peaks = moderate(dtype, {shape.without(-1).size()}, 8);
   for (int64_t row = 0; row < peaks.size() && shape[-1] > 0; ++row) {
     const int64_t column = shape[-1] - 1 - row * 7919 % shape[-1];
     x.data<std::uint16_t>()[row * shape[-1] + column] = peaks.data<std::uint16_t>()[row];
@@ -58,7 +58,7 @@ void add_dynamic_quant(std::vector<Sample>& all) {
         o.dst_type = pick(turn, {kInt8, kInt4, kFloat8E4M3FN, kFloat8E5M2, kHiFloat8});
       }
       all.push_back({concat("turn ", turn), call_of(peaked(half, shape), o)});
-      o.smooth_scales = tame(half, {shape[mode == kPerChannel ? -2 : -1]}, 1);
+      o.smooth_scales = moderate(half, {shape[mode == kPerChannel ? -2 : -1]}, 1);
       all.push_back({concat("turn ", turn, ", smoothed"), call_of(peaked(half, shape), o)});
     }
   }
@@ -74,7 +74,7 @@ void add_dynamic_quant(std::vector<Sample>& all) {
   std::partial_sum(counts.begin(), counts.end(), totals.begin());
   for (const Granularity mode : {kPerToken, kPerTensor}) {
     all.push_back({"experts", call_of(peaked(kBFloat16, {totals.back(), 64}),
-                                      {.smooth_scales = tame(kBFloat16, {100, 64}),
+                                      {.smooth_scales = moderate(kBFloat16, {100, 64}),
                                        .group_index = tensor_of(kInt32, {100}, totals),
                                        .quant_mode = mode})});
   }
@@ -86,18 +86,18 @@ void add_dequant_swiglu_quant(std::vector<Sample>& all) {
   for (const int64_t n :
        {1, 4, 8, 13, 64, 512, 514, 520, 2048, 12288, 12296, 16384, 16392, 20002}) {
     const int64_t rows = n < 100 ? 37 : 2;
-    const Tensor sums = tame(kInt32, {rows, 2 * n}, 12);
-    DequantSwigluQuantOptions o{.weight_scale = tame(kFloat32, {2 * n}, -8),
+    const Tensor sums = moderate(kInt32, {rows, 2 * n}, 12);
+    DequantSwigluQuantOptions o{.weight_scale = moderate(kFloat32, {2 * n}, -8),
                                 .quant_mode = kDynamic};
     all.push_back({"usual", call_of(sums, o)});
-    o.activation_scale = tame(kFloat32, {rows});
-    o.quant_scale = tame(kFloat32, {n % 3 == 0 ? 1 : n});
+    o.activation_scale = moderate(kFloat32, {rows});
+    o.quant_scale = moderate(kFloat32, {n % 3 == 0 ? 1 : n});
     o.activate_left = true;
     all.push_back({"usual, smoothed", call_of(sums, o)});
     for (o.swiglu_mode = 0; o.swiglu_mode < 4; ++o.swiglu_mode) {
-      o.bias = tame(pick(++turn, {kInt32, kFloat32, kFloat16, kBFloat16, kInt32}), {2 * n});
+      o.bias = moderate(pick(++turn, {kInt32, kFloat32, kFloat16, kBFloat16, kInt32}), {2 * n});
       o.quant_mode = pick(turn, {kDynamic, kStatic, kDynamic});
-      o.quant_offset = tame(kFloat32, o.quant_scale->shape(), 0);
+      o.quant_offset = moderate(kFloat32, o.quant_scale->shape(), 0);
       o.dst_type =
           pick(turn, {kInt8, kFloat8E5M2, kFloat4E2M1, kFloat8E4M3FN, kFloat4E1M2, kInt8, kInt8});
       if (n % 2 != 0) o.dst_type = kInt8;
@@ -108,13 +108,13 @@ void add_dequant_swiglu_quant(std::vector<Sample>& all) {
     }
   }
   for (const int64_t dim : {0, 1, 2}) {
-    all.push_back({concat("axis ", dim), call_of(tame(kInt32, {2, 6, 4, 16}, 12),
-                                                 {.weight_scale = tame(kFloat32, {16}, -8),
-                                                  .activation_scale = tame(kFloat32, {48}),
+    all.push_back({concat("axis ", dim), call_of(moderate(kInt32, {2, 6, 4, 16}, 12),
+                                                 {.weight_scale = moderate(kFloat32, {16}, -8),
+                                                  .activation_scale = moderate(kFloat32, {48}),
                                                   .quant_mode = kDynamic,
                                                   .activate_dim = dim})});
   }
-  all.push_back({"empty", call_of(tame(kFloat16, {0, 16}), {.quant_mode = kDynamic})});
+  all.push_back({"empty", call_of(moderate(kFloat16, {0, 16}), {.quant_mode = kDynamic})});
   for (const DType dtype : {kInt8, kHiFloat8, kFloat8E5M2, kFloat8E4M3FN, kFloat4E2M1}) {
     const RoundMode rounding = dtype == kHiFloat8 ? RoundMode::kRound : RoundMode::kRint;
     all.push_back({concat("all float16 to ", dtype),
@@ -130,15 +130,15 @@ void add_dequant_swiglu_quant(std::vector<Sample>& all) {
     }
     for (const Tensor& table :
          {tensor_of(kInt64, {groups}, counts), tensor_of(kInt64, {groups, 2}, pairs)}) {
-      DequantSwigluQuantOptions o{.weight_scale = tame(kFloat32, {groups, 64}, -8),
-                                  .quant_scale = tame(kFloat32, {groups, 32}),
+      DequantSwigluQuantOptions o{.weight_scale = moderate(kFloat32, {groups, 64}, -8),
+                                  .quant_scale = moderate(kFloat32, {groups, 32}),
                                   .group_index = table,
                                   .quant_mode = kDynamic};
-      const Tensor x = tame(kInt32, {2 * groups + 3, 64}, 12);
+      const Tensor x = moderate(kInt32, {2 * groups + 3, 64}, 12);
       all.push_back({concat("groups ", table.shape()), call_of(x, o)});
       o.quant_mode = kStatic;
-      o.quant_scale = o.quant_offset = tame(kFloat32, {groups});
-      o.bias = tame(kInt32, {groups, 64});
+      o.quant_scale = o.quant_offset = moderate(kFloat32, {groups});
+      o.bias = moderate(kInt32, {groups, 64});
       all.push_back({concat("static groups ", table.shape()), call_of(x, o)});
     }
   }
@@ -161,11 +161,11 @@ void add_quant_matmul(std::vector<Sample>& all) {
                                                       {{1, 16}, {2, 2, 16, 8}}}) {
     for (const DType dtype : {kInt32, kBFloat16, kFloat16, kInt8}) {
       QuantMatmulOptions o{.output_dtype = dtype};
-      if (dtype != kInt32) o.scale = tame(kFloat32, {pick(++turn, {w[-1], int64_t{1}})}, -6);
-      if (dtype == kInt8) o.offset = tame(kFloat32, {w[-1]});
-      if (dtype == kBFloat16) o.bias = tame(pick(turn, {kFloat32, kBFloat16}), {w[-1]}, 10);
+      if (dtype != kInt32) o.scale = moderate(kFloat32, {pick(++turn, {w[-1], int64_t{1}})}, -6);
+      if (dtype == kInt8) o.offset = moderate(kFloat32, {w[-1]});
+      if (dtype == kBFloat16) o.bias = moderate(pick(turn, {kFloat32, kBFloat16}), {w[-1]}, 10);
       if (bits_of(dtype) == 16) {
-        o.pertoken_scale = tame(kFloat32, dtype == kFloat16 ? Shape{x[-2]} : x.without(-1));
+        o.pertoken_scale = moderate(kFloat32, dtype == kFloat16 ? Shape{x[-2]} : x.without(-1));
       }
       add_products(all, wild(kInt8, x), w, o);
     }
@@ -179,17 +179,18 @@ void add_quant_matmul(std::vector<Sample>& all) {
 
 void add_the_rest(std::vector<Sample>& all) {
   const auto add_list = [&](const std::vector<Tensor>& x) {
-    all.push_back({concat(x.size(), " members"), call_of(ops::foreach_expm1::def(), x, {})});
+    all.push_back({concat(x.size(), " members"), call_of(x, ForeachOptions{})});
   };
   for (const int length : {32, 33, 1100}) {
     std::vector<Tensor> x;
     x.reserve(length);
-    for (int i = 0; i < length; ++i) x.push_back(tame(kFloat32, {i % 500 == 3 ? 700 : i % 13, 3}));
+    for (int i = 0; i < length; ++i)
+      x.push_back(moderate(kFloat32, {i % 500 == 3 ? 700 : i % 13, 3}));
     add_list(x);
   }
-  add_list({tame(kFloat16, {0})});
+  add_list({moderate(kFloat16, {0})});
   for (const DType half : {kFloat16, kBFloat16}) {
-    add_list({all_values(half, {256, 256}), tame(half, Shape())});
+    add_list({all_values(half, {256, 256}), moderate(half, Shape())});
     const Tensor q = all_values(half, {2, 128, 2, 128});
     all.push_back({"all values", call_of(q, wild(half, {1, 5, 3, 8}), wild(half, {3, 1, 1, 24}),
                                          {.align_len = 3})});

@@ -32,14 +32,14 @@ class Graph {
 
 Sample grouped_swiglu(const Tensor& x, const Tensor& table) {
   const int64_t groups = table.shape()[0];
-  return {"grouped", call_of(x, {.weight_scale = tame(kFloat32, {groups, x.shape()[1]}, -8),
-                                 .quant_scale = tame(kFloat32, {groups, x.shape()[1] / 2}),
+  return {"grouped", call_of(x, {.weight_scale = moderate(kFloat32, {groups, x.shape()[1]}, -8),
+                                 .quant_scale = moderate(kFloat32, {groups, x.shape()[1] / 2}),
                                  .group_index = table,
                                  .quant_mode = QuantMode::kDynamic})};
 }
 
 Sample grouped_quant(const Tensor& x, const Tensor& table, Granularity granularity) {
-  return {"grouped", call_of(x, {.smooth_scales = tame(x.dtype(), {table.size(), x.shape()[1]}),
+  return {"grouped", call_of(x, {.smooth_scales = moderate(x.dtype(), {table.size(), x.shape()[1]}),
                                  .group_index = table,
                                  .quant_mode = granularity})};
 }
@@ -53,13 +53,13 @@ Tensor counts(const std::vector<int64_t>& values) {
 
 TEST_F(Gpu, AGraphReplaysOnNewData) {
   const std::pair<Sample, Sample> cases[] = {
-      {grouped_swiglu(tame(kInt32, {9, 4096}, 12), counts({4, 0, 5})),
-       grouped_swiglu(tame(kInt32, {9, 4096}, 10), counts({1, 3, 2}))},
-      {grouped_quant(tame(kFloat16, {9, 64}), totals({4, 4, 9}), Granularity::kPerToken),
-       grouped_quant(tame(kFloat16, {9, 64}, 1), totals({1, 7, 9}), Granularity::kPerToken)},
+      {grouped_swiglu(moderate(kInt32, {9, 4096}, 12), counts({4, 0, 5})),
+       grouped_swiglu(moderate(kInt32, {9, 4096}, 10), counts({1, 3, 2}))},
+      {grouped_quant(moderate(kFloat16, {9, 64}), totals({4, 4, 9}), Granularity::kPerToken),
+       grouped_quant(moderate(kFloat16, {9, 64}, 1), totals({1, 7, 9}), Granularity::kPerToken)},
       // The second range is the smaller, so the first must have been forgotten.
-      {grouped_quant(tame(kFloat16, {9, 64}), totals({4, 4, 9}), Granularity::kPerTensor),
-       grouped_quant(tame(kFloat16, {9, 64}, 1), totals({1, 7, 9}), Granularity::kPerTensor)}};
+      {grouped_quant(moderate(kFloat16, {9, 64}), totals({4, 4, 9}), Granularity::kPerTensor),
+       grouped_quant(moderate(kFloat16, {9, 64}, 1), totals({1, 7, 9}), Granularity::kPerTensor)}};
   for (const auto& [before, after] : cases) {
     SCOPED_TRACE(before);
     const Job job = job_of(before);
@@ -94,7 +94,7 @@ TEST_F(Gpu, EveryPlanCanBeCaptured) {
 
 TEST_F(Gpu, CountsPastTheRowsEndThere) {
   constexpr int64_t kHuge = std::numeric_limits<int64_t>::max();
-  const Tensor x = tame(kInt32, {3, 64}, 12);
+  const Tensor x = moderate(kInt32, {3, 64}, 12);
   for (const auto& [bad, good] : {std::pair{counts({1, 3}), counts({1, 2})},
                                   {counts({kHuge, kHuge, kHuge}), counts({3, 0, 0})},
                                   {counts({-kHuge, 2, -1}), counts({0, 2, 0})}}) {
@@ -109,9 +109,9 @@ TEST_F(Gpu, NoTableLeadsOutOfBounds) {
   for (const int64_t groups : {1, 5, 70}) {
     for (const int top : {2, 7, 30}) {
       for (const Sample& sample :
-           {grouped_swiglu(tame(kInt32, {50, 64}), tame(kInt64, {groups}, 2 * top)),
-            grouped_swiglu(tame(kInt32, {50, 64}), tame(kInt64, {groups, 2}, top)),
-            grouped_quant(tame(kFloat16, {50, 64}), tame(kInt32, {groups}, top),
+           {grouped_swiglu(moderate(kInt32, {50, 64}), moderate(kInt64, {groups}, 2 * top)),
+            grouped_swiglu(moderate(kInt32, {50, 64}), moderate(kInt64, {groups, 2}, top)),
+            grouped_quant(moderate(kFloat16, {50, 64}), moderate(kInt32, {groups}, top),
                           Granularity::kPerToken)}) {
         const Job job = job_of(sample);
         run(job.call);
@@ -129,14 +129,15 @@ TEST_F(Gpu, NoExpertsTableLeadsOutOfBounds) {
   for (const int64_t experts : {1, 5, 70}) {
     for (const int top : {2, 7, 30}) {
       const auto product = [&](GroupListType type, const Shape& table) {
-        return call_of(tame(kInt8, {50, 16}), {tame(kInt8, {experts, 16, 8})},
-                       tame(kInt64, table, top), {.group_list_type = type});
+        return call_of(moderate(kInt8, {50, 16}), {moderate(kInt8, {experts, 16, 8})},
+                       moderate(kInt64, table, top), {.group_list_type = type});
       };
-      const Tensor x = tame(kFloat32, {20, 8});
+      const Tensor x = moderate(kFloat32, {20, 8});
       for (const Call& call :
            {product(kTotals, {experts}), product(kCounts, {experts}), product(kPairs, {experts, 2}),
-            call_of(x, tame(kInt32, {20, 3}, top), MoeInitRoutingOptions{.expert_num = experts}),
-            call_of(x, tame(kInt32, {experts}, top), MoeTokenUnpermuteOptions{})}) {
+            call_of(x, moderate(kInt32, {20, 3}, top),
+                    MoeInitRoutingOptions{.expert_num = experts}),
+            call_of(x, moderate(kInt32, {experts}, top), MoeTokenUnpermuteOptions{})}) {
         const Job job = job_of({"bad", call});
         run(job.call);
         const std::vector<int32_t> words = values_of<int32_t>(results_of(job)[0]);
@@ -148,7 +149,7 @@ TEST_F(Gpu, NoExpertsTableLeadsOutOfBounds) {
 
 TEST_F(Gpu, RowsMayLieGigabytesApart) {
   constexpr int64_t kPitch = (int64_t{1} << 31) + 16;
-  const Tensor x = tame(kFloat16, {2, 64});
+  const Tensor x = moderate(kFloat16, {2, 64});
   const Tensor buffer = Tensor::empty(kFloat16, {kPitch + 64}, device_, context_);
   const Tensor far(buffer.data(), kFloat16, x.shape(), {kPitch, 1}, device_);
   foreach_expm1({place(x).view}, {.out = std::vector{far}}, context_);
@@ -158,7 +159,7 @@ TEST_F(Gpu, RowsMayLieGigabytesApart) {
 
 TEST_F(Gpu, Expm1WorksInPlace) {
   for (const Layout layout : {Layout::kDense, Layout::kTransposed}) {
-    const Tensor values = tame(kFloat32, {70, 100});
+    const Tensor values = moderate(kFloat32, {70, 100});
     const Placed x = place(values, layout);
     foreach_expm1({x.view}, {.out = std::vector{x.view}}, context_);
     EXPECT_EQ(digest({fetch(x)}), digest(foreach_expm1({values})));
@@ -186,7 +187,7 @@ struct Arena : Allocator {
 TEST_F(Gpu, ResultsAndScratchComeFromTheAllocator) {
   Arena arena(Tensor::empty(kUInt8, {4096}, device_, context_));
   const Context context{.stream = context_.stream, .allocator = &arena};
-  const Tensor values = tame(kFloat16, {5, 48});
+  const Tensor values = moderate(kFloat16, {5, 48});
   const Placed x = place(values);
   const DynamicQuantOptions options{.quant_mode = Granularity::kPerChannel};
 
@@ -202,8 +203,8 @@ TEST_F(Gpu, ResultsAndScratchComeFromTheAllocator) {
 }
 
 TEST_F(Gpu, DevicesDoNotMix) {
-  const Tensor values = tame(kFloat16, {2, 16});
-  const Tensor factors = tame(kFloat16, {16});
+  const Tensor values = moderate(kFloat16, {2, 16});
+  const Tensor factors = moderate(kFloat16, {16});
   const Placed x = place(values);
   const Tensor elsewhere(x.view.data(), kFloat16, {16}, Device::cuda(device_.index + 1));
   EXPECT_EQ(blame([&] { dynamic_quant(x.view, {.smooth_scales = factors}); }), "smooth_scales");
@@ -215,7 +216,7 @@ TEST_F(Gpu, DevicesDoNotMix) {
 }
 
 TEST_F(Gpu, CudaErrorsAreThrownAndForgotten) {
-  const Placed x = place(tame(kFloat16, {1, 16}));
+  const Placed x = place(moderate(kFloat16, {1, 16}));
   const Tensor nowhere(x.view.data(), kFloat16, {1, 16}, Device::cuda(1000));
   EXPECT_THROW(dynamic_quant(nowhere), CudaError);
   const Tensor vast(x.view.data(), kFloat16, {int64_t{1} << 40, 16}, {0, 1}, device_);

@@ -71,7 +71,9 @@ TEST_F(SameBitsAsTheCpu, DynamicQuant) {
   EXPECT_EQ(
       check("dynamic_quant", {"traversal", "passes", "access"}),
       all_of({each({{"several rows per block", "a block per row"}, {"one", twice_}, accesses_}),
-              each({{"several blocks per row", "a warp per strip and band"}, {twice_}, accesses_}),
+              each({{"several blocks per row", "a warp per block of columns and rows"},
+                    {twice_},
+                    accesses_}),
               each({{"none"}})}));
 }
 
@@ -98,7 +100,7 @@ TEST_F(SameBitsAsTheCpu, GroupedMatmul) {
 
 TEST_F(SameBitsAsTheCpu, MoeInitRouting) {
   EXPECT_EQ(check("moe_init_routing", {"traversal", "passes", "access"}),
-            all_of({each({{"a thread per pack"}, accesses_}),
+            all_of({each({{"a thread per vector"}, accesses_}),
                     each({{"several rows per block", "a block per row"}, {"one"}, accesses_}),
                     each({{"several blocks per row"}, {"one", twice_}, accesses_})}));
 }
@@ -124,7 +126,7 @@ TEST_F(SameBitsAsTheCpu, Im2col) { EXPECT_EQ(check("im2col", {"access"}), each({
 
 TEST_F(SameBitsAsTheCpu, ChannelwiseOperators) {
 #define FOOTHILL_CHECK(name) EXPECT_EQ(check(#name, {"access"}), each({accesses_}));
-  FOOTHILL_FOR_EACH_CHANNELWISE_OPERATOR(FOOTHILL_CHECK)
+  FOOTHILL_FOR_EACH_ONNX_NODES_OPERATOR(FOOTHILL_CHECK)
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "ops/foreach/unary.h"
 
+#include "ops/chip_facts.h"
+
 namespace foothill::ops::foreach {
 namespace {
 
@@ -48,24 +50,22 @@ Plan make_plan(const Call& call) {
   return {Split(elements, 1, call.executor->num_threads())};
 }
 
-OpDef define_unary(std::string_view name, std::string_view cann_name, std::string_view summary,
-                   void (*run_on_cpu)(const Call&),
-                   void (*run_on_cuda)(const Call&, cuda::Queue&)) {
+Implementation unary_implementation(void (*run_on_cpu)(const Call&)) {
+  const auto rows = [](DTypes dtypes) {
+    const TypeVar T(dtypes);
+    std::vector<DTypeRow> expanded;
+    expand_row({T, T}, expanded);
+    return expanded;
+  };
   return {
-      .name = name,
-      .cann_name = cann_name,
-      .summary = summary,
-      .inputs = {{"x", Arity::kList}},
-      .outputs = {{.name = "y", .arity = Arity::kList, .in_place_of = kX}},
-      .rows = {{kFloat16, kFloat16}, {kFloat32, kFloat32}, {kBFloat16, kBFloat16}},
+      .rows = rows(kFloatTypes),
       .profiles = {{kAscend910s | Soc::kAscend950},
-                   {kKirins,
-                    {{kFloat16, kFloat16}, {kFloat32, kFloat32}},
-                    dynamic_compilation_facts()}},
+                   {kKirins, rows({kFloat16, kFloat32}), dynamic_compilation_facts()}},
       .facts = {"x and y are made contiguous automatically"},
       .infer = infer,
-      .cpu = {explain_plan, run_on_cpu},
-      .cuda = {explain_cuda_plan, run_on_cuda},
+      .explain_cpu = explain_plan,
+      .run_on_cpu = run_on_cpu,
+      .explain_cuda = explain_cuda_plan,
   };
 }
 

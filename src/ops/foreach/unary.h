@@ -2,12 +2,12 @@
 #pragma once
 
 #include "core/call.h"
-#include "core/split.h"
+#include "cpu/split.h"
 #include "cuda/grid.h"
 
 namespace foothill::ops::foreach {
 
-// Positions in the OpDef.
+// The positions that every member's signature has.
 enum Input { kX };
 enum Output { kY };
 
@@ -22,13 +22,13 @@ Plan make_plan(const Call& call);
 // block takes a chunk of one.
 inline constexpr int64_t kMembersPerLaunch = 1000;
 inline constexpr int64_t kChunkBytes =
-    cuda::kUsualBlock * cuda::kPacksPerThread * cuda::kWidestAccess;
+    cuda::kUsualBlock * cuda::kVecsPerThread * cuda::kWidestAccess;
 
 inline int64_t chunks_of(const Tensor& member) {
   return ceil_div(member.size() * member.item_size(), kChunkBytes);
 }
 
-OpDef define_unary(std::string_view name, std::string_view cann_name, std::string_view summary,
-                   void (*run_on_cpu)(const Call&), void (*run_on_cuda)(const Call&, cuda::Queue&));
+// Returns the implementation of a member of the family, which differ only in their kernels.
+Implementation unary_implementation(void (*run_on_cpu)(const Call&));
 
 }  // namespace foothill::ops::foreach

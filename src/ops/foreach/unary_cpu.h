@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cpu/flat.h"
+#include "cpu/tile_grid.h"
 #include "cpu/vectors.h"
 #include "ops/foreach/unary.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cuda/packs.cuh"
+#include "cuda/vec.cuh"
 #include "ops/foreach/unary.h"
 
 namespace foothill::cuda {
@@ -30,35 +30,37 @@ struct MapMembers {
 
   template <class T>
   FOOTHILL_LANE void map_chunk(const Member& member) const {
-    constexpr int kPack = kWidestAccess / sizeof(T);
+    constexpr int kVecSize = kWidestAccess / sizeof(T);
     constexpr int kChunk = ops::foreach::kChunkBytes / sizeof(T);
     const int64_t begin = (blockIdx.x - member.first_block) * kChunk;
-    const auto first = [&](int k) { return begin + (k * kUsualBlock + thread_in_block()) * kPack; };
+    const auto first = [&](int k) {
+      return begin + (k * kUsualBlock + thread_in_block()) * kVecSize;
+    };
     const auto addresses =
         reinterpret_cast<std::uintptr_t>(member.x) | reinterpret_cast<std::uintptr_t>(member.y);
-    const auto at_pack = [&](int k, const auto& access) {
+    const auto at_vec = [&](int k, const auto& access) {
       const int64_t left = member.size - first(k);
-      if (left >= kPack && addresses % kWidestAccess == 0) return access(Whole());
+      if (left >= kVecSize && addresses % kWidestAccess == 0) return access(Whole());
       if (left > 0) access(Partial(left));
     };
-    Pack<Pack<T, kPack>, kPacksPerThread> x{};
-    unrolled<kPacksPerThread>([&](int k) {
-      at_pack(k, [&](auto extent) { x[k] = load<T, kPack>(member.x, first(k), extent); });
+    Vec<Vec<T, kVecSize>, kVecsPerThread> x{};
+    unrolled<kVecsPerThread>([&](int k) {
+      at_vec(k, [&](auto extent) { x[k] = load<T, kVecSize>(member.x, first(k), extent); });
     });
-    unrolled<kPacksPerThread>([&](int k) {
-      const Pack<T, kPack> y = apply(x[k]);
-      at_pack(k, [&](auto extent) { store(member.y, first(k), y, extent); });
+    unrolled<kVecsPerThread>([&](int k) {
+      const Vec<T, kVecSize> y = apply(x[k]);
+      at_vec(k, [&](auto extent) { store(member.y, first(k), y, extent); });
     });
   }
 
   template <std::size_t N>
-  FOOTHILL_LANE Pack<float, N> apply(const Pack<float, N>& x) const {
+  FOOTHILL_LANE Vec<float, N> apply(const Vec<float, N>& x) const {
     return map(x, [](float v) {
       return Function::reconstruct(Function::approximate(Function::reduce(v)));
     });
   }
   template <std::size_t N>
-  FOOTHILL_LANE Pack<Half, N> apply(const Pack<Half, N>& x) const {
+  FOOTHILL_LANE Vec<Half, N> apply(const Vec<Half, N>& x) const {
     return narrow(apply(widen(x, dtype)), dtype);
   }
 };

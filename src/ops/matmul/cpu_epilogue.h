@@ -46,7 +46,7 @@ class Epilogue {
             } else {
               const F32 v = scale_sum(sum, scale.at(i, count), of_token, addend.at(i, count));
               if constexpr (std::is_same_v<T, std::int8_t>) {
-                store(y + i, Int8Encoder()(tame(v)), count);
+                store(y + i, Int8Encoder()(sanitize(v)), count);
               } else {
                 store(y + i, v, count);
               }

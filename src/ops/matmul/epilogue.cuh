@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cuda/packs.cuh"
+#include "cuda/vec.cuh"
 #include "ops/matmul/lanes.h"
 #include "ops/matmul/product.h"
 
@@ -19,7 +19,7 @@ class Epilogue {
   }
 
   template <std::size_t N, class Extent>
-  FOOTHILL_LANE void write(Pack<int32_t, N> sum, int64_t group, int64_t row, int64_t column,
+  FOOTHILL_LANE void write(Vec<int32_t, N> sum, int64_t group, int64_t row, int64_t column,
                            Extent extent) const {
     if (integer_bias_) {
       const auto bias = load<int32_t, N>(integer_bias_[group], column, extent);
@@ -32,17 +32,17 @@ class Epilogue {
         pertoken_scale_ ? load_float(pertoken_scale_->address(row), DType::kFloat32, 0) : 1.0f;
     const auto added = addend_.at<N>(group, column, extent, kNoOffset);
     const auto v =
-        pack_of<N>([&](int i) { return scale_sum(sum[i], of_columns[i], of_token, added[i]); });
+        make_vec<N>([&](int i) { return scale_sum(sum[i], of_columns[i], of_token, added[i]); });
     if (y_.dtype != DType::kInt8) return store(y_[row], column, narrow(v, y_.dtype), extent);
-    const auto code_of = [](float t) { return saturate<std::int8_t>(Int8Encoder()(tame(t))); };
+    const auto code_of = [](float t) { return saturate<std::int8_t>(Int8Encoder()(sanitize(t))); };
     store(y_[row], column, map(v, code_of), extent);
   }
 
   template <int N, class Extent>
   FOOTHILL_LANE void clear(int64_t row, int64_t column, Extent extent) const {
-    if (y_.dtype == DType::kInt32) return store(y_[row], column, Pack<int32_t, N>{}, extent);
-    if (y_.dtype == DType::kInt8) return store(y_[row], column, Pack<std::int8_t, N>{}, extent);
-    store(y_[row], column, Pack<Half, N>{}, extent);
+    if (y_.dtype == DType::kInt32) return store(y_[row], column, Vec<int32_t, N>{}, extent);
+    if (y_.dtype == DType::kInt8) return store(y_[row], column, Vec<std::int8_t, N>{}, extent);
+    store(y_[row], column, Vec<Half, N>{}, extent);
   }
 
  private:

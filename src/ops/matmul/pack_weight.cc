@@ -1,10 +1,9 @@
+#include "foothill/pack_weight.h"
+#include "core/gpu_backend.h"
 #include "core/thread_pool.h"
 #include "cpu/dispatch.h"
-#include "cuda/backend.h"
-#include "foothill/ops/quant_matmul.h"
 #include "ops/matmul/packing.h"
 #include "ops/matmul/product.h"
-#include "ops/matmul/quant_matmul/cuda_plan.h"
 
 namespace foothill {
 
@@ -24,8 +23,8 @@ Tensor pack_weight(const Tensor& w, const Context& context) {
           w.shape());
   require(w.data() != nullptr || w.size() == 0, kValue, "must have data");
   if (w.device().is_cuda()) {
-    require(built_with_cuda(), kValue, cuda::kNotBuilt);
-    return ops::quant_matmul::pack_on_cuda(w, context).as_packed(w.shape());
+    require(built_with_cuda(), kValue, kBuiltWithoutCuda);
+    return gpu_backend()->pack_weight(w, context).as_packed(w.shape());
   }
 
   const int64_t per_matrix = strips_of(w.shape()[-1]);

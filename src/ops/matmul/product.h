@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "core/call.h"
-#include "core/split.h"
+#include "cpu/split.h"
 
 namespace foothill::ops::matmul {
 

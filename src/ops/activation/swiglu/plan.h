@@ -1,14 +1,10 @@
 #pragma once
 
-#include "core/patches.h"
+#include "cpu/tile_grid.h"
 #include "cuda/grid.h"
+#include "ops/activation/swiglu/signature.h"
 
 namespace foothill::ops::swiglu {
-
-// Positions in the OpDef.
-enum Input { kX };
-enum Output { kY };
-enum Attribute { kDim };
 
 // Whatever the axis, x is [rows, 2, width] and y is [rows, width].
 struct Problem {
@@ -22,16 +18,16 @@ struct Problem {
   int64_t width = 1;
 };
 
-inline Patches patches_of(const Call& call) {
+inline TileGrid tiles_of(const Call& call) {
   const Problem problem(call);
   return {problem.rows, problem.width, 4};
 }
 
-inline constexpr int kPack = 8;
+inline constexpr int kVecSize = 8;
 
-inline cuda::Packs packs_of(const Call& call) {
+inline cuda::VecGrid vecs_of(const Call& call) {
   const Problem problem(call);
-  return {problem.rows, problem.width, kPack, cuda::are_aligned(call, {kX}, kY)};
+  return {problem.rows, problem.width, kVecSize, cuda::are_aligned(call, {kX}, kY)};
 }
 
 }  // namespace foothill::ops::swiglu

@@ -1,6 +1,6 @@
 #include "numerics/exp.h"
+#include "ops/foreach/foreach_expm1/signature.h"
 #include "ops/foreach/unary_cuda.cuh"
-#include "ops/registry.h"
 
 namespace foothill::ops::foreach_expm1 {
 

@@ -3,7 +3,6 @@
 #include "cuda/warp.cuh"
 #include "ops/matmul/epilogue.cuh"
 #include "ops/matmul/grouped_matmul/cuda_plan.h"
-#include "ops/registry.h"
 
 namespace foothill::ops::grouped_matmul {
 namespace {
@@ -12,8 +11,8 @@ using namespace cuda;
 using Words = CudaPlan::Words;
 
 constexpr int kRows = CudaPlan::kRows;
-constexpr int kPack = CudaPlan::kPack;
-using Quads = Pack<int32_t, kPack>;
+constexpr int kVecSize = CudaPlan::kVecSize;
+using Quads = Vec<int32_t, kVecSize>;
 
 // Four int8 as a word, with zeros past the `left` that exist.
 template <bool kWhole>
@@ -28,10 +27,10 @@ FOOTHILL_LANE int32_t load_quad(const std::byte* from, int64_t stride, int64_t l
 
 // Of a square of bytes.
 FOOTHILL_LANE Quads transpose(const Quads& rows) {
-  const auto pairs = pack_of<4>([&](int i) {
+  const auto pairs = make_vec<4>([&](int i) {
     return __byte_perm(rows[i % 2 * 2], rows[i % 2 * 2 + 1], i < 2 ? 0x5140 : 0x7362);
   });
-  return pack_of<4>([&](int i) {
+  return make_vec<4>([&](int i) {
     return static_cast<int32_t>(
         __byte_perm(pairs[i / 2 * 2], pairs[i / 2 * 2 + 1], i % 2 == 0 ? 0x5410 : 0x7632));
   });
@@ -74,33 +73,33 @@ struct Kernel {
     if ((top - begin) % kRows != 0 || matrix < 0 || matrix >= weights.count) return;
 
     const int warp = thread_in_block() / kWarp;
-    const int64_t column = strip * CudaPlan::kStripWidth + lane_in_warp() * kPack;
+    const int64_t column = strip * CudaPlan::kStripWidth + lane_in_warp() * kVecSize;
     const auto rows = static_cast<int>(std::min<int64_t>(std::min(end, plan.rows) - top, kRows));
     const bool writes = warp < rows && column < plan.columns;
     const Extent extent(plan.columns - column);
     if (expert == kNoGroup) {
-      if (writes) epilogue.clear<kPack>(top + warp, column, extent);
+      if (writes) epilogue.clear<kVecSize>(top + warp, column, extent);
       return;
     }
 
-    Pack<Quads, kRows> sums{};
+    Vec<Quads, kRows> sums{};
     if (column < plan.columns) multiply(top, rows, matrix, column, sums);
     auto* shared = reinterpret_cast<std::byte*>(shared_words);
     const auto slot = [](int of_warp, int row) {
-      return ((of_warp * kRows + row) * kWarp + lane_in_warp()) * kPack;
+      return ((of_warp * kRows + row) * kWarp + lane_in_warp()) * kVecSize;
     };
     unrolled<kRows>([&](int row) { store(shared, slot(warp, row), sums[row], Whole()); });
     __syncthreads();
     Quads total{};
     unrolled<kRows>([&](int other) {
-      const Quads part = load<int32_t, kPack>(shared, slot(other, warp), Whole());
-      unrolled<kPack>([&](int i) { total[i] += part[i]; });
+      const Quads part = load<int32_t, kVecSize>(shared, slot(other, warp), Whole());
+      unrolled<kVecSize>([&](int i) { total[i] += part[i]; });
     });
     if (writes) epilogue.write(total, expert, top + warp, column, extent);
   }
 
   FOOTHILL_LANE void multiply(int64_t top, int rows, int64_t matrix, int64_t column,
-                              Pack<Quads, kRows>& sums) const {
+                              Vec<Quads, kRows>& sums) const {
     const std::byte* w =
         weights.data + matrix * weights.expert_stride + column * weights.column_stride;
 #pragma unroll 2
@@ -110,7 +109,7 @@ struct Kernel {
       unrolled<kRows>([&](int row) {
         if (row >= rows) return;
         const int32_t values = load_quad<kWhole>(x[top + row] + k, 1, plan.depth - k);
-        unrolled<kPack>([&](int i) { sums[row][i] = __dp4a(values, quads[i], sums[row][i]); });
+        unrolled<kVecSize>([&](int i) { sums[row][i] = __dp4a(values, quads[i], sums[row][i]); });
       });
     }
   }
@@ -119,9 +118,9 @@ struct Kernel {
   FOOTHILL_LANE Quads load_weights(const std::byte* w, int64_t rows, int64_t columns) const {
     if constexpr (kWords == Words::kAlongN) {
       return transpose(
-          pack_of<4>([&](int k) { return load_quad<true>(w + k * weights.row_stride, 1, 4); }));
+          make_vec<4>([&](int k) { return load_quad<true>(w + k * weights.row_stride, 1, 4); }));
     }
-    return pack_of<kPack>([&](int i) {
+    return make_vec<kVecSize>([&](int i) {
       return load_quad<kWhole>(w + i * weights.column_stride, weights.row_stride,
                                i < columns ? rows : 0);
     });

@@ -22,7 +22,7 @@ Tensor CudaPlan::view_of(const Tensor& weight) {
 }
 
 CudaPlan::Words CudaPlan::words_of(const Call& call, const Tensor& view) {
-  const bool whole = view.shape()[-2] % 4 == 0 && view.shape()[-1] % kPack == 0 &&
+  const bool whole = view.shape()[-2] % 4 == 0 && view.shape()[-1] % kVecSize == 0 &&
                      are_aligned(call, {kX, kScale, kBias}, kY);
   const int64_t bits =
       reinterpret_cast<std::intptr_t>(view.data()) | (view.rank() == 3 ? view.stride(0) : 0);

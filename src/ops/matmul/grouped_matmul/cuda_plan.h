@@ -9,8 +9,8 @@ namespace foothill::ops::grouped_matmul {
 // strip of columns. Those of every kRows-th row of a run multiply a tile, and the rest end at once.
 struct CudaPlan {
   static constexpr int kRows = cuda::kUsualBlock / cuda::kWarp;
-  static constexpr int kPack = 4;
-  static constexpr int kStripWidth = kPack * cuda::kWarp;
+  static constexpr int kVecSize = 4;
+  static constexpr int kStripWidth = kVecSize * cuda::kWarp;
 
   // Which way four bytes of a weight can be read as one word.
   enum class Words { kAlongN, kAlongK, kNone };

@@ -1,5 +1,4 @@
 #include "ops/matmul/grouped_matmul/cuda_plan.h"
-#include "ops/registry.h"
 
 namespace foothill::ops::grouped_matmul {
 namespace {
@@ -58,42 +57,38 @@ void check_values(const Call& call) {
 // The types of scale that go with bfloat16 and with int8 output. int64 carries float32 bits in its
 // low word.
 std::vector<DTypeRow> rows(DTypes for_bfloat16, DTypes for_int8) {
-  const auto row = [](DTypes scale, DType y) -> DTypeRow {
-    return {kInt8, kInt8, kInt64, scale, kFloat32, kInt32, y};
+  const auto row = [](DTypes scale, DType y) -> Types {
+    return {.x = kInt8,
+            .weight = kInt8,
+            .group_list = kInt64,
+            .scale = scale,
+            .pertoken_scale = kFloat32,
+            .bias = kInt32,
+            .y = y};
   };
-  return {row({kFloat32, kBFloat16, kInt64}, kInt32), row(for_bfloat16, kBFloat16),
-          row(kFloat32, kFloat16), row(for_int8, kInt8)};
+  return dtype_rows({row({kFloat32, kBFloat16, kInt64}, kInt32), row(for_bfloat16, kBFloat16),
+                     row(kFloat32, kFloat16), row(for_int8, kInt8)});
 }
 
-OpDef define() {
+// A chip leaves the rows past the last group as they were.
+ChipResult chip_result(const Call& call, int /*result*/) {
+  return {.written = rows_in_groups(groups_of(call)) * call.output(kY).shape()[-1]};
+}
+
+}  // namespace
+
+Implementation implementation() {
   return {
-      .name = "grouped_matmul",
-      .cann_name = "GroupedMatmul",
-      .summary = "Multiplies each run of int8 rows by its expert's weight, and scales the product",
-      .inputs = {{"x", Arity::kRequired, 2, 2},
-                 {"weight", Arity::kList, 2, 3, /*may_be_packed=*/true},
-                 {"group_list", Arity::kRequired, 1, 2},
-                 {"scale", Arity::kOptional},
-                 {"pertoken_scale", Arity::kOptional},
-                 {"bias", Arity::kOptional}},
-      .outputs = {{.name = "y", .dtype_attr = kOutputDtype}},
-      .attrs = {{"group_list_type", Choice(GroupListType::kTotals), {"totals", "counts", "pairs"}},
-                {"output_dtype", kInt32}},
       .rows = rows({kFloat32, kBFloat16}, {kFloat32, kInt64}),
       .profiles = {{kAscend910s, rows(kBFloat16, kInt64)}, {Soc::kAscend950}},
       .other_chips_unknown = true,
       .infer = infer,
       .check_values = check_values,
-      .cpu = {explain_plan, run_on_cpu},
-      .cuda = {explain_cuda_plan, run_on_cuda},
+      .chip_result = chip_result,
+      .explain_cpu = explain_plan,
+      .run_on_cpu = run_on_cpu,
+      .explain_cuda = explain_cuda_plan,
   };
-}
-
-}  // namespace
-
-const OpDef& def() {
-  static const OpDef& op = immortal(define());
-  return op;
 }
 
 }  // namespace foothill::ops::grouped_matmul

@@ -1,14 +1,10 @@
 #pragma once
 
 #include "core/groups.h"
+#include "ops/matmul/grouped_matmul/signature.h"
 #include "ops/matmul/product.h"
 
 namespace foothill::ops::grouped_matmul {
-
-// Positions in the OpDef.
-enum Input { kX, kWeight, kGroupList, kScale, kPertokenScale, kBias };
-enum Output { kY };
-enum Attribute { kGroupListType, kOutputDtype };
 
 GroupTable groups_of(const Call& call);
 matmul::Scaling scaling_of(const Call& call);

@@ -1,13 +1,12 @@
 #include "ops/matmul/epilogue.cuh"
 #include "ops/matmul/quant_matmul/cuda_plan.h"
-#include "ops/registry.h"
 
 namespace foothill::ops::quant_matmul {
 namespace {
 
 using namespace cuda;
 
-constexpr int kPack = CudaPlan::kPack;
+constexpr int kVecSize = CudaPlan::kVecSize;
 
 // Copies any int8 [..., lines, depth] into a larger dense one, a pack of kDepthStep to a thread.
 // Neighbouring threads go along whichever axis is the closer in memory.
@@ -19,19 +18,19 @@ struct Pad {
   int64_t depth_stride;
   bool lines_first;
   Radix line_of;
-  Radix pack_of_line;
-  int64_t packs;
+  Radix vec_of_line;
+  int64_t vecs;
   int64_t padded_lines;
   Rows padded;
 
   __device__ void operator()() const {
     int64_t matrix = thread_in_grid();
-    if (matrix >= packs) return;
+    if (matrix >= vecs) return;
     int64_t line = lines_first ? line_of.take(matrix) : 0;
-    const int64_t first = pack_of_line.take(matrix) * kDepthStep;
+    const int64_t first = vec_of_line.take(matrix) * kDepthStep;
     if (!lines_first) line = line_of.take(matrix);
     const std::byte* from = matrices.address(matrix) + line * line_stride;
-    const auto pack = pack_of<kDepthStep>([&](int i) {
+    const auto pack = make_vec<kDepthStep>([&](int i) {
       return line < lines && first + i < depth ? from[(first + i) * depth_stride] : std::byte{0};
     });
     store(padded[matrix * padded_lines + line], first, pack, Whole());
@@ -43,34 +42,34 @@ Shape padded_shape(const Shape& shape, int64_t line_step) {
 }
 
 Tensor pad(const Queue& queue, const Tensor& from, Tensor to) {
-  const int64_t packs = to.size() / kDepthStep;
+  const int64_t vecs = to.size() / kDepthStep;
   launch(
-      queue, Grid::of_threads(packs),
+      queue, Grid::of_threads(vecs),
       Pad{Strided(first_column(first_column(from))), from.shape()[-2], from.shape()[-1],
           from.stride(-2), from.stride(-1), std::abs(from.stride(-2)) < std::abs(from.stride(-1)),
-          Radix(to.shape()[1]), Radix(to.shape()[2] / kDepthStep), packs, to.shape()[1], Rows(to)});
+          Radix(to.shape()[1]), Radix(to.shape()[2] / kDepthStep), vecs, to.shape()[1], Rows(to)});
   return to;
 }
 
 template <class Extent>
 struct Finish {
-  Packs packs;
+  VecGrid vecs;
   Rows sums;
   Epilogue epilogue;
 
   __device__ void operator()() const {
-    const auto [row, column] = packs.place_of(thread_in_grid());
-    if (row >= packs.rows) return;
-    epilogue.write(load<int32_t, kPack>(sums[row], column, Whole()), 0, row, column,
-                   Extent(packs.width - column));
+    const auto [row, column] = vecs.place_of(thread_in_grid());
+    if (row >= vecs.rows) return;
+    epilogue.write(load<int32_t, kVecSize>(sums[row], column, Whole()), 0, row, column,
+                   Extent(vecs.width - column));
   }
 };
 
 void finish(const CudaPlan& plan, const Call& call, const Tensor& sums, Queue& queue) {
-  const Packs packs(sums.shape()[0], plan.problem.columns, kPack, plan.aligned);
+  const VecGrid vecs(sums.shape()[0], plan.problem.columns, kVecSize, plan.aligned);
   const Epilogue epilogue(queue, call.output(kY), scaling_of(call));
-  visit_extent(packs.aligned, [&]<class Extent>(Extent) {
-    launch(queue, packs.grid, Finish<Extent>{packs, Rows(sums), epilogue});
+  visit_extent(vecs.aligned, [&]<class Extent>(Extent) {
+    launch(queue, vecs.grid, Finish<Extent>{vecs, Rows(sums), epilogue});
   });
 }
 

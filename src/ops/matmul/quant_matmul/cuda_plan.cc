@@ -43,7 +43,7 @@ CudaPlan::CudaPlan(const Call& call)
                 (padded_columns != problem.columns || !is_ready(transposed(call.input(kX2))))),
       run(problem.batch > 1 ? even_run(call) : 1) {
   const Tensor& y = call.output(kY);
-  aligned = problem.columns % kPack == 0 && are_aligned(call, {kScale, kBias, kOffset}, kY);
+  aligned = problem.columns % kVecSize == 0 && are_aligned(call, {kScale, kBias, kOffset}, kY);
   has_epilogue = y.dtype() != DType::kInt32 || call.has(kBias) ||
                  padded_columns != problem.columns || !has(Regularity::kDense, y) || !is_aligned(y);
 }

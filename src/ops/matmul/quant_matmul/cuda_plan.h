@@ -11,7 +11,7 @@ namespace foothill::ops::quant_matmul {
 //
 //   int8 packed[matrix][padded N][padded K]
 struct CudaPlan {
-  static constexpr int kPack = 8;
+  static constexpr int kVecSize = 8;
 
   explicit CudaPlan(const Call& call);
 

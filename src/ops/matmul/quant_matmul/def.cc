@@ -1,6 +1,5 @@
 #include "ops/matmul/quant_matmul/cuda_plan.h"
 #include "ops/matmul/quant_matmul/plan.h"
-#include "ops/registry.h"
 
 namespace foothill::ops::quant_matmul {
 namespace {
@@ -73,40 +72,32 @@ void infer(Call& call) {
   call.yield(kY, y);
 }
 
-OpDef define() {
-  const auto row = [](DTypes scale, DTypes bias, DType y) -> DTypeRow {
-    return {kInt8, kInt8, scale, kFloat32, bias, kFloat32, y};
+}  // namespace
+
+Implementation implementation() {
+  const auto row = [](DTypes scale, DTypes bias, DType y) -> Types {
+    return {.x1 = kInt8,
+            .x2 = kInt8,
+            .scale = scale,
+            .pertoken_scale = kFloat32,
+            .bias = bias,
+            .offset = kFloat32,
+            .y = y};
   };
   const DTypes any_bias = {kInt32, kFloat32, kFloat16, kBFloat16};
   return {
-      .name = "quant_matmul",
-      .cann_name = "QuantBatchMatmulV3",
-      .summary = "Multiplies int8 matrices exactly, and scales the product",
-      .inputs = {{"x1", Arity::kRequired, 2, 6},
-                 {.name = "x2", .min_rank = 2, .max_rank = 6, .may_be_packed = true},
-                 {"scale", Arity::kOptional},
-                 {"pertoken_scale", Arity::kOptional},
-                 {"bias", Arity::kOptional},
-                 {"offset", Arity::kOptional}},
-      .outputs = {{.name = "y", .dtype_attr = kOutputDtype}},
-      .attrs = {{"output_dtype", kInt32}},
-      // An int64 scale carries float32 bits in its low word.
-      .rows = {row({kFloat32, kBFloat16}, kInt32, kInt32),
-               row({kFloat32, kBFloat16}, any_bias, kBFloat16),
-               row({kFloat32, kInt64}, any_bias, kFloat16), row({kFloat32, kInt64}, kInt32, kInt8)},
+      // An int64 scale carries float32 bits in its low half.
+      .rows = dtype_rows({row({kFloat32, kBFloat16}, kInt32, kInt32),
+                          row({kFloat32, kBFloat16}, any_bias, kBFloat16),
+                          row({kFloat32, kInt64}, any_bias, kFloat16),
+                          row({kFloat32, kInt64}, kInt32, kInt8)}),
       .profiles = {{kAscend910s | Soc::kAscend950}},
       .other_chips_unknown = true,
       .infer = infer,
-      .cpu = {explain_plan, run_on_cpu},
-      .cuda = {explain_cuda_plan, run_on_cuda},
+      .explain_cpu = explain_plan,
+      .run_on_cpu = run_on_cpu,
+      .explain_cuda = explain_cuda_plan,
   };
-}
-
-}  // namespace
-
-const OpDef& def() {
-  static const OpDef& op = immortal(define());
-  return op;
 }
 
 }  // namespace foothill::ops::quant_matmul

@@ -1,13 +1,9 @@
 #pragma once
 
 #include "ops/matmul/product.h"
+#include "ops/matmul/quant_matmul/signature.h"
 
 namespace foothill::ops::quant_matmul {
-
-// Positions in the OpDef.
-enum Input { kX1, kX2, kScale, kPertokenScale, kBias, kOffset };
-enum Output { kY };
-enum Attribute { kOutputDtype };
 
 using matmul::batch_of;
 

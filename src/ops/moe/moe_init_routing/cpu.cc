@@ -1,9 +1,7 @@
 #include <optional>
 
-#include "cpu/stages.h"
+#include "cpu/row_quantizer.h"
 #include "ops/moe/moe_init_routing/plan.h"
-#include "ops/quant/dynamic_quant/lanes.h"
-#include "ops/quant/quantize/lanes.h"
 
 FOOTHILL_BEGIN_TARGET
 namespace moe_init_routing {
@@ -11,7 +9,7 @@ namespace {
 
 using namespace ops::moe_init_routing;
 
-// Makes rows of expanded_x. Each function returns the row's expanded_scale.
+// Makes rows of expanded_x, each with its expanded_scale.
 class Expander {
  public:
   Expander(const Problem& problem, const Call& call)
@@ -19,34 +17,37 @@ class Expander {
         width_(problem.width),
         x_(Reader::at_random(call.input(kX))),
         y_(call.output(kExpandedX)),
-        quantizer_(call.output(kExpandedX), kTarget.encoding) {
+        expanded_scale_(call.output(kExpandedScale)),
+        quantizer_(kInt8Rule, ScaleMethod::kDivide, call.output(kExpandedX),
+                   call.output(kExpandedScale), nullptr, width_) {
     if (call.has(kScale)) scale_.emplace(call.input(kScale));
   }
 
-  float clear(int64_t row) {
+  void clear(int64_t row) {
     y_.clear(row * width_, width_);
-    return 0;
+    expanded_scale_.at<float>(row) = 0;
   }
 
-  float copy(int64_t row, int64_t token) {
+  void copy(int64_t row, int64_t token) {
     y_.write<std::byte>(row * width_, width_,
                         [&](std::byte* y) { x_.gather(token * width_, width_, y); });
-    return scale_ ? scale_->at<float>(token) : 0;
+    expanded_scale_.at<float>(row) = scale_ ? scale_->at<float>(token) : 0;
   }
 
-  float quantize_statically(int64_t row, int64_t token) {
+  void quantize_statically(int64_t row, int64_t token) {
     const float scale = scale_->at<float>(0);
     const float offset = *call_.input(kOffset).data<float>();
-    quantizer_.map(row * width_, read(token), width_,
-                   [=](F32 x, int64_t, auto) { return tame(affine(x, scale, offset, false)); });
-    return 0;
+    quantizer_.y().map(row * width_, read(token), width_, [=](F32 x, int64_t, auto) {
+      return sanitize(affine(x, scale, offset, false));
+    });
+    expanded_scale_.at<float>(row) = 0;
   }
 
-  float quantize_dynamically(int64_t row, int64_t token, int64_t smoothing_row) {
+  void quantize_dynamically(int64_t row, int64_t token, int64_t smoothing_row) {
     const Tile v = scale_ ? smooth(read(token), smoothing_row) : read(token);
-    const float scale = first_lane(fit(bounds_of(v, /*symmetric=*/true).high, 0, kTarget).scale);
-    quantizer_.divide_fitted(row * width_, v, scale, kNoOffset);
-    return scale;
+    quantizer_.quantize_row(
+        row, width_, [&](int64_t, int64_t) { return v; },
+        [](const Tile& tile) { return bounds_of(tile, /*symmetric=*/true); });
   }
 
  private:
@@ -68,7 +69,8 @@ class Expander {
   Reader x_;
   std::optional<Reader> scale_;
   Writer y_;
-  Quantizer quantizer_;
+  Flat expanded_scale_;
+  RowQuantizer quantizer_;
   Buffer buffer_;
 };
 
@@ -78,20 +80,18 @@ void run(const Call& call) {
   const Problem problem(call);
   const Order order = sort_pairs(problem, call);
   parallel_for(*call.executor, split_of(problem, call), [&](int64_t row, int64_t last) {
-    const Flat scales(call.output(kExpandedScale));
     Expander expander(problem, call);
     for (int bin = 0; row < last; ++row) {
       while (order.starts[bin + 1] <= row) ++bin;
       const int64_t token = order.pairs[row] / problem.slots;
-      float& scale = scales.at<float>(row);
       if (bin >= problem.bins.active) {
-        scale = expander.clear(row);
+        expander.clear(row);
       } else if (problem.mode == RoutingQuantMode::kNone) {
-        scale = expander.copy(row, token);
+        expander.copy(row, token);
       } else if (problem.mode == RoutingQuantMode::kStatic) {
-        scale = expander.quantize_statically(row, token);
+        expander.quantize_statically(row, token);
       } else {
-        scale = expander.quantize_dynamically(row, token, problem.smooths_by_expert ? bin : 0);
+        expander.quantize_dynamically(row, token, problem.smooths_by_expert ? bin : 0);
       }
     }
   });

@@ -1,8 +1,5 @@
-#include "cuda/teams.cuh"
+#include "cuda/row_quantizer.cuh"
 #include "ops/moe/moe_init_routing/sort.cuh"
-#include "ops/quant/dynamic_quant/lanes.h"
-#include "ops/quant/quantize/lanes.h"
-#include "ops/registry.h"
 
 namespace foothill::ops::moe_init_routing {
 namespace {
@@ -31,62 +28,55 @@ struct Expansion {
 
 template <class Extent>
 struct CopyRows : Expansion {
-  Packs packs;
+  VecGrid vecs;
 
   __device__ void operator()() const {
-    const auto [row, column] = packs.place_of(thread_in_grid());
-    if (row >= packs.rows) return;
-    const Extent extent(packs.width - column);
+    const auto [row, column] = vecs.place_of(thread_in_grid());
+    if (row >= vecs.rows) return;
+    const Extent extent(vecs.width - column);
     const Source source = source_of(row);
-    Pack<std::uint8_t, CudaPlan::kCopyPack> bytes{};
-    if (source.active) bytes = load<std::uint8_t, CudaPlan::kCopyPack>(source.row, column, extent);
+    Vec<std::uint8_t, CudaPlan::kCopyVecSize> bytes{};
+    if (source.active)
+      bytes = load<std::uint8_t, CudaPlan::kCopyVecSize>(source.row, column, extent);
     store(y[row], column, bytes, extent);
   }
 };
 
 template <class Extent>
 struct QuantizeRows : Expansion {
-  static constexpr int kPack = CudaPlan::kPack;
+  static constexpr int kVecSize = CudaPlan::kVecSize;
   static constexpr int kMostThreads = kLargestBlock;
 
-  Teams teams;
+  RowQuantizer quantizer;
   Rows scale;
   Rows offset;
-  float* expanded_scale;
-  Meeting meeting{};
 
   __device__ void operator()() const {
-    constexpr dynamic_quant::Target kInt8 = kTarget;
-    const Share<kPack, Extent> share(teams);
-    const Source source = source_of(share.row());
+    constexpr ScaleRule kRule = kInt8Rule;
+    const Fragment<kVecSize, Extent> fragment(quantizer.teams);
+    const Source source = source_of(fragment.row());
     const bool dynamic = sort.problem.mode == RoutingQuantMode::kDynamic;
-    typename Share<kPack, Extent>::Values v{};  // a row of no active expert stays zero
+    typename Fragment<kVecSize, Extent>::Values v{};  // a row of no active expert stays zero
     if (source.active) {
-      unrolled<kPacksPerThread>(
-          [&](int k) { v[k] = read(source, dynamic, share.column(k), share.extent(k)); });
+      unrolled<kVecsPerThread>(
+          [&](int k) { v[k] = read(source, dynamic, fragment.column(k), fragment.extent(k)); });
     }
-    if (dynamic) {
-      Bounds bounds;
-      if (!meeting.agree(teams, share.row(), v, /*symmetric=*/true, bounds)) return;
-      const float fitted = fit(bounds.high, 0, kInt8).scale;
-      if (share.leads_row()) expanded_scale[share.row()] = fitted;
-      divide_fitted(v, fitted, kNoOffset);
-    }
-    share.store(y, v, kInt8.encoding);
+    if (dynamic && !quantizer.rescale_by_range<ScaleMethod::kDivide>(fragment, v, kRule)) return;
+    fragment.store(y, v, kRule.encoding);
   }
 
-  FOOTHILL_LANE Pack<float, kPack> read(const Source& source, bool dynamic, int64_t column,
-                                        Extent extent) const {
-    const auto v = load_floats<kPack>(source.row, x.dtype, column, extent);
+  FOOTHILL_LANE Vec<float, kVecSize> read(const Source& source, bool dynamic, int64_t column,
+                                          Extent extent) const {
+    const auto v = load_floats<kVecSize>(source.row, x.dtype, column, extent);
     if (!dynamic) {
       const float factor = load_float(scale.data, DType::kFloat32, 0);
       const float addend = load_float(offset.data, DType::kFloat32, 0);
-      return map(v, [=](float value) { return tame(affine(value, factor, addend, false)); });
+      return map(v, [=](float value) { return sanitize(affine(value, factor, addend, false)); });
     }
     if (!scale) return v;
-    const auto factors =
-        load<float, kPack>(scale[sort.problem.smooths_by_expert ? source.bin : 0], column, extent);
-    return pack_of<kPack>([&](int i) { return smoothed(v[i], factors[i]); });
+    const auto factors = load<float, kVecSize>(
+        scale[sort.problem.smooths_by_expert ? source.bin : 0], column, extent);
+    return make_vec<kVecSize>([&](int i) { return smoothed(v[i], factors[i]); });
   }
 };
 
@@ -113,10 +103,10 @@ void run_on_cuda(const Call& call, cuda::Queue& queue) {
                             Rows(queue.write(call.output(kExpandedX), Regularity::kRows))};
   visit_extent(copies ? plan.copies.aligned : plan.aligned, [&]<class Extent>(Extent) {
     if (copies) return launch(queue, plan.copies.grid, CopyRows<Extent>{expansion, plan.copies});
-    launch_meeting(queue,
-                   QuantizeRows<Extent>{expansion, plan.teams, scale, queue.rows(call, kOffset),
-                                        expanded_scale},
-                   plan.twice);
+    const RowQuantizer quantizer{plan.teams, expansion.y, expanded_scale};
+    launch_quantizer(queue,
+                     QuantizeRows<Extent>{expansion, quantizer, scale, queue.rows(call, kOffset)},
+                     plan.twice);
   });
 }
 

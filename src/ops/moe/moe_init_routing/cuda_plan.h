@@ -8,24 +8,25 @@ namespace foothill::ops::moe_init_routing {
 // A counting sort in three launches, and then the rows. Each warp counts a chunk of pairs that is
 // no shorter than its histogram, so scratch grows as the pairs do.
 struct CudaPlan {
-  static constexpr int kPack = 8;
-  static constexpr int kCopyPack = cuda::kWidestAccess;
+  static constexpr int kVecSize = 8;
+  static constexpr int kCopyVecSize = cuda::kWidestAccess;
 
   explicit CudaPlan(const Call& call)
       : problem(call),
         chunk(round_up(std::max(problem.bins.count, 512), cuda::kWarp)),
         chunks(ceil_div(problem.pairs, chunk)),
-        copies(problem.rows, problem.width * call.input(kX).item_size(), kCopyPack,
+        copies(problem.rows, problem.width * call.input(kX).item_size(), kCopyVecSize,
                cuda::are_aligned(call, {kX}, kExpandedX)),
-        teams(problem.rows, problem.width, kPack),
+        teams(problem.rows, problem.width, kVecSize),
         twice(problem.mode == RoutingQuantMode::kDynamic && teams.pieces > 1),
-        aligned(problem.width % kPack == 0 && cuda::are_aligned(call, {kX, kScale}, kExpandedX)) {}
+        aligned(problem.width % kVecSize == 0 &&
+                cuda::are_aligned(call, {kX, kScale}, kExpandedX)) {}
 
   Problem problem;
   int64_t chunk;
   int64_t chunks;
-  cuda::Packs copies;  // of bytes, if rows are not quantized
-  cuda::Teams teams;   // if they are
+  cuda::VecGrid copies;  // of bytes, if rows are not quantized
+  cuda::Teams teams;     // if they are
   bool twice;
   bool aligned;
 };

@@ -1,7 +1,6 @@
 #include "cpu/dispatch.h"
 #include "cpu/flat.h"
 #include "ops/moe/moe_init_routing/cuda_plan.h"
-#include "ops/registry.h"
 
 namespace foothill {
 FOOTHILL_CPU_KERNEL(moe_init_routing, run, const Call&)
@@ -65,8 +64,8 @@ void infer(Call& call) {
   // No token means no use for the parameters, and the chip does not look at them.
   if (x[0] != 0) check_quantization(call, mode);
 
-  const int64_t pairs = call.derive(Formula::Kind::kProduct, ids[0], ids[1]);
-  const int64_t rows = active > 0 ? call.derive(Formula::Kind::kLesser, pairs, active) : pairs;
+  const int64_t pairs = call.derive(DimExpr::Kind::kProduct, ids[0], ids[1]);
+  const int64_t rows = active > 0 ? call.derive(DimExpr::Kind::kLesser, pairs, active) : pairs;
   call.output_dtypes[kExpandedX] = mode == RoutingQuantMode::kNone ? call.dtype(kX) : kInt8;
   call.yield(kExpandedX, call.checked_shape("expert_idx", std::array{rows, x[1]}));
   call.yield(kRowIdx, {pairs});
@@ -91,48 +90,52 @@ Notes explain_plan(const Call& call) {
 }
 
 // expanded_x is a copy of x, or int8.
-std::vector<DTypeRow> rows(DTypes floats, DTypes bytes) {
-  std::vector<DTypeRow> rows;
-  for (const DType x : (floats | bytes).members()) {
-    rows.push_back({x, kInt32, kFloat32, kFloat32, floats.contains(x) ? DTypes{x, kInt8} : x,
-                    kInt32, kInt64, kFloat32});
-  }
-  return rows;
+std::vector<DTypeRow> rows(DTypes bytes) {
+  const TypeVar Float(kFloatTypes);
+  const TypeVar Byte(bytes);
+  const auto row = [](TypeSpec x, TypeSpec expanded_x) -> Types {
+    return {.x = x,
+            .expert_idx = kInt32,
+            .scale = kFloat32,
+            .offset = kFloat32,
+            .expanded_x = expanded_x,
+            .row_idx = kInt32,
+            .group_list = kInt64,
+            .expanded_scale = kFloat32};
+  };
+  return dtype_rows({row(Float, Float | kInt8), row(Byte, Byte)});
 }
 
-OpDef define() {
-  const DTypes floats = {kFloat32, kFloat16, kBFloat16};
-  return {
-      .name = "moe_init_routing",
-      .cann_name = "MoeInitRoutingV3",
-      .summary = "Sorts the tokens' rows by expert, and may quantize them",
-      .inputs = {{"x", Arity::kRequired, 2, 2},
-                 {"expert_idx", Arity::kRequired, 2, 2},
-                 {"scale", Arity::kOptional},
-                 {"offset", Arity::kOptional}},
-      .outputs = {{"expanded_x"}, {"row_idx"}, {"group_list"}, {"expanded_scale"}},
-      .attrs = {{"expert_num", int64_t{-1}},
-                {"expert_start", int64_t{0}},
-                {"expert_end", int64_t{-1}},
-                {"active_num", int64_t{-1}},
-                {"quant_mode", Choice(RoutingQuantMode::kNone), {"none", "static", "dynamic"}},
-                {"group_list_type", Choice(GroupListType::kTotals), {"totals", "counts", "pairs"}},
-                {"row_idx_type", Choice(RowIdxType::kGather), {"gather", "scatter"}}},
-      .rows = rows(floats, {kInt8, kUInt8, kFloat8E4M3FN, kFloat8E5M2}),
-      .profiles = {{kAscend910s, rows(floats, kInt8)}, {Soc::kAscend950}},
-      .other_chips_unknown = true,
-      .infer = infer,
-      .check_values = check_values,
-      .cpu = {explain_plan, [](const Call& call) { cpu::moe_init_routing::run()(call); }},
-      .cuda = {explain_cuda_plan, run_on_cuda},
-  };
+// A chip writes only the rows of pairs that go to an active expert, and their scales only where a
+// scale is carried along or found.
+ChipResult chip_result(const Call& call, int result) {
+  const Problem problem(call);
+  const bool copies = problem.mode == RoutingQuantMode::kNone;
+  if (result == kGroupList || (result == kRowIdx && !problem.scatters)) return {.exact = copies};
+  const bool has_scales = copies ? call.has(kScale) : problem.mode == RoutingQuantMode::kDynamic;
+  if (result == kExpandedScale && !has_scales) return {.written = 0, .exact = copies};
+  const cpu::Flat ids(call.input(kExpertIdx));
+  int64_t routed = 0;
+  for (int64_t pair = 0; pair < problem.pairs; ++pair) {
+    routed += problem.bins.of(ids.at<int32_t>(pair)) < problem.bins.active;
+  }
+  return {.written = result == kExpandedX ? routed * problem.width : routed, .exact = copies};
 }
 
 }  // namespace
 
-const OpDef& def() {
-  static const OpDef& op = immortal(define());
-  return op;
+Implementation implementation() {
+  return {
+      .rows = rows({kInt8, kUInt8, kFloat8E4M3FN, kFloat8E5M2}),
+      .profiles = {{kAscend910s, rows(kInt8)}, {Soc::kAscend950}},
+      .other_chips_unknown = true,
+      .infer = infer,
+      .check_values = check_values,
+      .chip_result = chip_result,
+      .explain_cpu = explain_plan,
+      .run_on_cpu = [](const Call& call) { cpu::moe_init_routing::run()(call); },
+      .explain_cuda = explain_cuda_plan,
+  };
 }
 
 }  // namespace foothill::ops::moe_init_routing

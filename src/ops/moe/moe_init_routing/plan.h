@@ -3,24 +3,11 @@
 #include <vector>
 
 #include "core/call.h"
-#include "core/split.h"
-#include "foothill/ops/moe_init_routing.h"
-#include "ops/quant/dynamic_quant/plan.h"
+#include "cpu/split.h"
+#include "numerics/scale_rule.h"
+#include "ops/moe/moe_init_routing/signature.h"
 
 namespace foothill::ops::moe_init_routing {
-
-// Positions in the OpDef.
-enum Input { kX, kExpertIdx, kScale, kOffset };
-enum Output { kExpandedX, kRowIdx, kGroupList, kExpandedScale };
-enum Attribute {
-  kExpertNum,
-  kExpertStart,
-  kExpertEnd,
-  kActiveNum,
-  kQuantMode,
-  kGroupListType,
-  kRowIdxType
-};
 
 // Pairs are counted into bins, one for each expert from the first active one on, and a last for all
 // other ids. So those of active experts come first.
@@ -50,7 +37,7 @@ struct Problem {
   bool smooths_by_expert;
 };
 
-inline constexpr dynamic_quant::Target kTarget{{DType::kInt8}, true, 127, 1.0f / 127};
+inline constexpr ScaleRule kInt8Rule(Encoding{DType::kInt8});
 
 // What the CPU's sort leaves for the rows.
 struct Order {

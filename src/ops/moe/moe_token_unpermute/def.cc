@@ -1,7 +1,6 @@
 #include "cpu/dispatch.h"
 #include "cpu/flat.h"
 #include "ops/moe/moe_token_unpermute/plan.h"
-#include "ops/registry.h"
 
 namespace foothill {
 FOOTHILL_CPU_KERNEL(moe_token_unpermute, run, const Call&)
@@ -31,36 +30,22 @@ void check_values(const Call& call) {
   }
 }
 
-OpDef define() {
-  const auto row = [](DType x) -> DTypeRow {
-    return {x, kInt32, {kFloat32, kFloat16, kBFloat16}, x};
-  };
+}  // namespace
+
+Implementation implementation() {
+  const TypeVar T(kFloatTypes);
   return {
-      .name = "moe_token_unpermute",
-      .cann_name = "MoeTokenUnpermute",
-      .summary = "Brings the experts' rows back to their tokens, as a weighted sum",
-      .inputs = {{"x", Arity::kRequired, 2, 2},
-                 {"row_idx", Arity::kRequired, 1, 1},
-                 {"probs", Arity::kOptional, 2, 2}},
-      .outputs = {{"y"}},
-      .rows = {row(kFloat16), row(kBFloat16), row(kFloat32)},
+      .rows = dtype_rows<Types>({{.x = T, .row_idx = kInt32, .probs = kFloatTypes, .y = T}}),
       .profiles = {{kAscend910s | Soc::kAscend950}},
       .other_chips_unknown = true,
       .infer = infer,
       .check_values = check_values,
-      .cpu = {[](const Call& call) -> Notes {
-                return {{"work", describe(patches_of(call).split(*call.executor), "tile")}};
-              },
-              [](const Call& call) { cpu::moe_token_unpermute::run()(call); }},
-      .cuda = {[](const Call& call) { return describe(packs_of(call)); }, run_on_cuda},
+      .explain_cpu = [](const Call& call) -> Notes {
+        return {{"work", describe(tiles_of(call).split(*call.executor), "tile")}};
+      },
+      .run_on_cpu = [](const Call& call) { cpu::moe_token_unpermute::run()(call); },
+      .explain_cuda = [](const Call& call) { return describe(vecs_of(call)); },
   };
-}
-
-}  // namespace
-
-const OpDef& def() {
-  static const OpDef& op = immortal(define());
-  return op;
 }
 
 }  // namespace foothill::ops::moe_token_unpermute

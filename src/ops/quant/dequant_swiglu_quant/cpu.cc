@@ -1,4 +1,5 @@
 // A row of y is activated into the cache, where it waits for its scale and is then encoded.
+#include "cpu/row_quantizer.h"
 #include "ops/quant/dequant_swiglu_quant/cpu_source.h"
 
 FOOTHILL_BEGIN_TARGET
@@ -34,7 +35,7 @@ int32_t activate(Operand gate, Operand partner, Activation activation, Columns s
   return loop(gate, partner, activation, smooth, n, t);
 }
 
-// Patches here are of y, and within one group.
+// TileGrid here are of y, and within one group.
 class Rows {
  public:
   Rows(const Plan& plan, const Call& call)
@@ -45,109 +46,85 @@ class Rows {
         partner_(plan, call),
         quant_scale_(reader_of(call.input_if_any(kQuantScale))),
         quant_offset_(reader_of(quant_scale_ ? call.input_if_any(kQuantOffset) : nullptr)),
-        y_(call.output(kY), problem_.encoding),
+        quantizer_(ScaleRule(problem_.encoding), ScaleMethod::kMultiply, call.output(kY),
+                   call.output(kScale), nullptr, width_),
         scale_(call.output(kScale)),
-        t_(buffer_.get<float>(plan.bundle * tile_)) {}
+        t_(buffer_.get<float>(plan.batch_rows * tile_)) {}
 
   void compute(int64_t row, int64_t rows, int64_t group) {
     if (group != kNoGroup && problem_.dynamic) {
-      return rows > 1 ? compute_bundle({row, rows, 0, width_}, group) : compute_row(row, group);
+      return rows > 1 ? compute_batch({row, rows, 0, width_}, group) : compute_row(row, group);
     }
-    group == kNoGroup ? y_.clear(row * width_, rows * width_) : compute_static(row, rows, group);
+    group == kNoGroup ? quantizer_.y().clear(row * width_, rows * width_)
+                      : compute_static(row, rows, group);
     scale_.clear(row, rows);
   }
 
  private:
   void compute_row(int64_t row, int64_t group) {
     int32_t high = 0;
-    for_each_tile(0, width_, tile_, [&](int64_t column, int64_t n) {
-      high = std::max(high, activate_smoothed({row, 1, column, n}, group));
-    });
-    const float scale = std::bit_cast<float>(high) / problem_.encoding.top();
-    for_each_tile(0, width_, tile_, [&](int64_t column, int64_t n) {
-      if (n < width_) activate_smoothed({row, 1, column, n}, group);
-      const Tile t{t_, DType::kFloat32, n};
-      if (is_ordinary(scale)) return y_.multiply(row * width_ + column, t, 1.0f / scale);
-      y_.divide(row * width_ + column, t, {.value = scale}, {.value = kNoOffset});
-    });
-    scale_.at<float>(row) = scale;
+    const auto tile_of = [&](int64_t column, int64_t n) {
+      high = activate_smoothed({row, 1, column, n}, group);
+      return Tile{t_, DType::kFloat32, n};
+    };
+    quantizer_.quantize_row(row, tile_, tile_of, [&](const Tile&) { return Bounds{high}; });
   }
 
-  void compute_bundle(const Patch& patch, int64_t group) {
-    activate_smoothed(patch, group);
-    if (!bundles_) bundles_.emplace(width_);
-    const Tile t{t_, DType::kFloat32, patch.size()};
-    const Keys keys = bundles_->measure(t, /*symmetric=*/true);
-    float* const scales = scales_.get<float>(2 * (patch.rows + kLanes));
-    float* const factors = scales + patch.rows + kLanes;
-    bool ordinary = true;
-    for_each_vector(patch.rows, [&, top = problem_.encoding.top()](int64_t i, auto count) {
-      const F32 scale = as_float(load(keys.high + i, count)) / top;
-      ordinary &= all(count, is_ordinary(scale));
-      store(scales + i, scale, Full());
-      store(factors + i, 1.0f / scale, Full());
-    });
-    scale_.scatter(patch.row, patch.rows, scales);
-
-    const auto multiply = [=](F32 v, auto of_row) { return v * of_row(factors); };
-    const auto either = [=](F32 v, auto of_row) {
-      const F32 scale = of_row(scales);
-      return select(is_ordinary(scale), multiply(v, of_row), rescale(v, scale, kNoOffset));
-    };
-    const int64_t begin = patch.begin(width_);
-    ordinary ? bundles_->encode(y_, begin, t, multiply) : bundles_->encode(y_, begin, t, either);
+  void compute_batch(const TileRegion& region, int64_t group) {
+    activate_smoothed(region, group);
+    quantizer_.quantize_batch(region.row, {t_, DType::kFloat32, region.size()});
   }
 
   void compute_static(int64_t row, int64_t rows, int64_t group) {
     for_each_tile(0, width_, tile_, [&](int64_t column, int64_t n) {
-      const Patch patch{row, rows, column, n};
-      activate_patch(patch, group, {.value = 1.0f});
-      Columns scale = parameter(quant_scale_, patch, group, 1.0f);
+      const TileRegion region{row, rows, column, n};
+      activate_region(region, group, {.value = 1.0f});
+      Columns scale = parameter(quant_scale_, region, group, 1.0f);
       if (problem_.zero_scale_is_one && scale.value == 0) scale.value = 1;
-      y_.divide(patch.begin(width_), {t_, DType::kFloat32, patch.size()}, scale,
-                parameter(quant_offset_, patch, group, kNoOffset));
+      quantizer_.y().divide(region.begin(width_), {t_, DType::kFloat32, region.size()}, scale,
+                            parameter(quant_offset_, region, group, kNoOffset));
     });
   }
 
-  Columns parameter(std::optional<Reader>& reader, const Patch& patch, int64_t group,
+  Columns parameter(std::optional<Reader>& reader, const TileRegion& region, int64_t group,
                     float absent) const {
     if (!reader) return {.value = absent};
     if (!problem_.per_column) return {.value = reader->at<float>(group)};
-    return {reader->read<float>(group * width_ + patch.column, patch.columns, patch.rows)};
+    return {reader->read<float>(group * width_ + region.column, region.columns, region.rows)};
   }
 
-  int32_t activate_smoothed(const Patch& patch, int64_t group) {
-    return activate_patch(patch, group, parameter(quant_scale_, patch, group, 1.0f));
+  int32_t activate_smoothed(const TileRegion& region, int64_t group) {
+    return activate_region(region, group, parameter(quant_scale_, region, group, 1.0f));
   }
 
   // The usual operands go straight from x into the activation; the others are decoded first.
-  int32_t activate_patch(const Patch& patch, int64_t group, Columns smooth) {
+  int32_t activate_region(const TileRegion& region, int64_t group, Columns smooth) {
     const Pairing& pairing = problem_.pairing;
     const auto apply = [&](auto gate, auto partner) {
-      return activate(gate, partner, problem_.activation, smooth, patch.size(), t_);
+      return activate(gate, partner, problem_.activation, smooth, region.size(), t_);
     };
-    const auto apply_apart = [&](const Patch& both) {
+    const auto apply_apart = [&](const TileRegion& both) {
       const auto [gate, partner] = gate_.decode_apart(both, group);
       return apply(gate, partner);
     };
-    const bool whole_rows = pairing.block == 0 && patch.columns == width_;
-    if (pairing.interleaved || (whole_rows && (patch.rows > 1 || gate_.scattered()))) {
-      return apply_apart({patch.row, patch.rows, 2 * patch.column, 2 * patch.columns});
+    const bool whole_rows = pairing.block == 0 && region.columns == width_;
+    if (pairing.interleaved || (whole_rows && (region.rows > 1 || gate_.scattered()))) {
+      return apply_apart({region.row, region.rows, 2 * region.column, 2 * region.columns});
     }
-    if (pairing.block > 0 && patch.rows > pairing.block) {
-      return apply_apart({2 * patch.row, 2 * patch.rows, 0, width_});
+    if (pairing.block > 0 && region.rows > pairing.block) {
+      return apply_apart({2 * region.row, 2 * region.rows, 0, width_});
     }
     const auto at = [&](Pairing::Place place) {
-      return Patch{place.row, patch.rows, place.column + patch.column, patch.columns};
+      return TileRegion{place.row, region.rows, place.column + region.column, region.columns};
     };
-    const Patch a = at(pairing.gate(patch.row));
-    const Patch b = at(pairing.partner(patch.row));
+    const TileRegion a = at(pairing.gate(region.row));
+    const TileRegion b = at(pairing.partner(region.row));
     if (gate_.dtype() != DType::kInt32) {
       return visit_float(gate_.dtype(), [&]<class T>(T) {
         return apply(gate_.floats<T>(a), partner_.floats<T>(b));
       });
     }
-    if (gate_.biased() || patch.rows > 1) {
+    if (gate_.biased() || region.rows > 1) {
       return apply(gate_.decode(a, group), partner_.decode(b, group));
     }
     return apply(gate_.accumulators(a, group), partner_.accumulators(b, group));
@@ -160,10 +137,8 @@ class Rows {
   Source partner_;
   std::optional<Reader> quant_scale_;
   std::optional<Reader> quant_offset_;
-  Quantizer y_;
+  RowQuantizer quantizer_;
   Flat scale_;
-  std::optional<Bundles> bundles_;
-  Buffer scales_;
   Buffer buffer_;
   float* t_;
 };
@@ -176,7 +151,7 @@ void run(const Plan& plan, const Call& call) {
     Rows rows(plan, call);
     for (GroupCursor groups(plan.problem.groups); row < last;) {
       const int64_t group = groups.group_of(row);
-      int64_t end = std::min({row + plan.bundle, groups.end_of(row), last});
+      int64_t end = std::min({row + plan.batch_rows, groups.end_of(row), last});
       if (block > 0) {  // whole blocks, or part of one
         end = row % block == 0 && end - row > block ? end - end % block
                                                     : std::min(end, round_up(row + 1, block));

@@ -3,8 +3,8 @@
 
 #include <optional>
 
-#include "cpu/bundles.h"
 #include "cpu/copy.h"
+#include "cpu/row_batch.h"
 #include "ops/quant/dequant_swiglu_quant/lanes.h"
 
 FOOTHILL_BEGIN_TARGET
@@ -34,7 +34,7 @@ struct Accumulators {
   FOOTHILL_LANE void fetch(int64_t i) const { prefetch_for_later(next, i * sizeof(int32_t)); }
 };
 
-// Patches here are of x.
+// TileGrid here are of x.
 class Source {
  public:
   Source(const Plan& plan, const Call& call)
@@ -53,42 +53,42 @@ class Source {
   bool biased() const { return dtype() == DType::kInt32 && bias_; }
 
   template <class T>
-  Floats<T> floats(const Patch& patch) {
-    const int64_t begin = patch.begin(width_);
-    return {x_.read<T>(begin, patch.size()), x_.address(begin + ahead_)};
+  Floats<T> floats(const TileRegion& region) {
+    const int64_t begin = region.begin(width_);
+    return {x_.read<T>(begin, region.size()), x_.address(begin + ahead_)};
   }
 
   // Of one row.
-  Accumulators accumulators(const Patch& patch, int64_t group) {
-    const int64_t begin = patch.begin(width_);
-    return {x_.read<int32_t>(begin, patch.size()), x_.address(begin + ahead_),
-            parameter<float>(*weight_scale_, patch, group),
-            activation_scale_ ? activation_scale_->at<float>(patch.row) : 1.0f};
+  Accumulators accumulators(const TileRegion& region, int64_t group) {
+    const int64_t begin = region.begin(width_);
+    return {x_.read<int32_t>(begin, region.size()), x_.address(begin + ahead_),
+            parameter<float>(*weight_scale_, region, group),
+            activation_scale_ ? activation_scale_->at<float>(region.row) : 1.0f};
   }
 
   // Any x, with any bias, as float32 in a buffer.
-  Floats<float> decode(const Patch& patch, int64_t group) {
-    const int64_t n = patch.size();
+  Floats<float> decode(const TileRegion& region, int64_t group) {
+    const int64_t n = region.size();
     auto* d = buffer_.get<float>(n + 2 * kLanes);  // with room to be deinterleaved
     if (dtype() != DType::kInt32) {
       return visit_float(dtype(), [&]<class T>(T) {
-        const Floats<T> x = floats<T>(patch);
+        const Floats<T> x = floats<T>(region);
         for_each_vector(n, [=](int64_t i, auto count) { store(d + i, x.at(i, count), count); });
         return Floats<float>{d, x.next};
       });
     }
-    const Accumulators x = accumulators(patch, group);
-    const float* of_rows = activation_scales(patch);
+    const Accumulators x = accumulators(region, group);
+    const float* of_rows = activation_scales(region);
     // d = after(dequantize(before(x))).
     const auto fill = [&](auto before, auto after) {
-      Bundles(patch.columns).for_each(patch.rows, [=](int64_t i, auto count, auto of_row) {
+      RowBatch(region.columns).for_each(region.rows, [=](int64_t i, auto count, auto of_row) {
         const I32 sum = before(load(x.values + i, count), i, count);
         const F32 scaled = dequantize(sum, load(x.weight_scale + i, count), of_row(of_rows));
         store(d + i, after(scaled, i, count), count);
       });
     };
     const auto same = [](auto v, int64_t, auto) { return v; };
-    const void* bias = bias_ ? parameter<void>(*bias_, patch, group) : nullptr;
+    const void* bias = bias_ ? parameter<void>(*bias_, region, group) : nullptr;
     if (!bias_) {
       fill(same, same);
     } else if (bias_->dtype() == DType::kInt32) {
@@ -104,9 +104,9 @@ class Source {
 
   // The same for neighbours, or for the halves of whole rows or of pairs of blocks, taken apart:
   // gates, then partners.
-  std::array<Floats<float>, 2> decode_apart(const Patch& patch, int64_t group) {
-    const Floats<float> both = decode(patch, group);
-    const int64_t n = patch.size() / 2;
+  std::array<Floats<float>, 2> decode_apart(const TileRegion& region, int64_t group) {
+    const Floats<float> both = decode(region, group);
+    const int64_t n = region.size() / 2;
     float* const left = apart_.get<float>(2 * n);
     float* const right = left + n;
     const int64_t half = pairing_.y_width * std::max<int64_t>(pairing_.block, 1);
@@ -127,16 +127,16 @@ class Source {
 
  private:
   template <class T>
-  const T* parameter(Reader& reader, const Patch& patch, int64_t group) const {
-    return reader.read<T>(group * width_ + patch.column, patch.columns, patch.rows);
+  const T* parameter(Reader& reader, const TileRegion& region, int64_t group) const {
+    return reader.read<T>(group * width_ + region.column, region.columns, region.rows);
   }
 
-  const float* activation_scales(const Patch& patch) {
-    float* const of_rows = Bundles::per_row(of_rows_, patch.rows);
+  const float* activation_scales(const TileRegion& region) {
+    float* const of_rows = RowBatch::per_row(of_rows_, region.rows);
     if (activation_scale_) {
-      activation_scale_->gather(patch.row, patch.rows, of_rows);
+      activation_scale_->gather(region.row, region.rows, of_rows);
     } else {
-      std::fill_n(of_rows, patch.rows, 1.0f);
+      std::fill_n(of_rows, region.rows, 1.0f);
     }
     return of_rows;
   }

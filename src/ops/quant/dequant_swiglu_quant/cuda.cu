@@ -1,17 +1,16 @@
 // A thread decodes, activates and holds its share of a row of y, until the team has a scale.
 #include "cuda/groups.cuh"
-#include "cuda/teams.cuh"
+#include "cuda/row_quantizer.cuh"
 #include "ops/quant/dequant_swiglu_quant/cuda_plan.h"
 #include "ops/quant/dequant_swiglu_quant/lanes.h"
-#include "ops/registry.h"
 
 namespace foothill::ops::dequant_swiglu_quant {
 namespace {
 
 using namespace cuda;
 
-constexpr int kPack = CudaPlan::kPack;
-using Floats = Pack<float, kPack>;
+constexpr int kVecSize = CudaPlan::kVecSize;
+using Floats = Vec<float, kVecSize>;
 
 // x, and the parameters that dequantize it.
 struct Source {
@@ -22,35 +21,37 @@ struct Source {
     bias = queue.rows(call, kBias, Regularity::kDense);
   }
 
-  // A pack from each of two places. Both are asked for before either is needed.
+  // A vector from each of two places. Both are asked for before either is needed.
   template <class Extent>
-  FOOTHILL_LANE Pack<Floats, 2> decode(Pack<Pairing::Place, 2> places, Pack<Extent, 2> extents,
-                                       int64_t group) const {
+  FOOTHILL_LANE Vec<Floats, 2> decode(Vec<Pairing::Place, 2> places, Vec<Extent, 2> extents,
+                                      int64_t group) const {
     const auto read = [&]<class T>(T) {
-      return pack_of<2>(
-          [&](int j) { return load<T, kPack>(x[places[j].row], places[j].column, extents[j]); });
+      return make_vec<2>(
+          [&](int j) { return load<T, kVecSize>(x[places[j].row], places[j].column, extents[j]); });
     };
     if (x.dtype != DType::kInt32) {
-      return map(read(Half()), [&](const auto& pack) { return widen(pack, x.dtype); });
+      return map(read(Half()), [&](const auto& vec) { return widen(vec, x.dtype); });
     }
     auto sums = read(int32_t());
     const bool integer_bias = bias && bias.dtype == DType::kInt32;
     if (integer_bias) {
       unrolled<2>([&](int j) {
-        const auto b = load<int32_t, kPack>(bias[group], places[j].column, extents[j]);
-        unrolled<kPack>([&](int i) { sums[j][i] = wrapping_add(sums[j][i], b[i]); });
+        const auto b = load<int32_t, kVecSize>(bias[group], places[j].column, extents[j]);
+        unrolled<kVecSize>([&](int i) { sums[j][i] = wrapping_add(sums[j][i], b[i]); });
       });
     }
-    auto d = pack_of<2>([&](int j) {
-      const auto of_columns = load<float, kPack>(weight_scale[group], places[j].column, extents[j]);
+    auto d = make_vec<2>([&](int j) {
+      const auto of_columns =
+          load<float, kVecSize>(weight_scale[group], places[j].column, extents[j]);
       const float of_row =
           activation_scale ? load_float(activation_scale.data, DType::kFloat32, places[j].row) : 1;
-      return pack_of<kPack>([&](int i) { return dequantize(sums[j][i], of_columns[i], of_row); });
+      return make_vec<kVecSize>(
+          [&](int i) { return dequantize(sums[j][i], of_columns[i], of_row); });
     });
     if (bias && !integer_bias) {
       unrolled<2>([&](int j) {
-        const auto b = load_floats<kPack>(bias[group], bias.dtype, places[j].column, extents[j]);
-        unrolled<kPack>([&](int i) { d[j][i] = d[j][i] + b[i]; });
+        const auto b = load_floats<kVecSize>(bias[group], bias.dtype, places[j].column, extents[j]);
+        unrolled<kVecSize>([&](int i) { d[j][i] = d[j][i] + b[i]; });
       });
     }
     return d;
@@ -64,7 +65,7 @@ struct Source {
 
 FOOTHILL_LANE Floats activate(const Floats& gate, const Floats& partner, Activation activation) {
   const auto apply = [&]<Activation::Kind kKind>() {
-    return pack_of<kPack>([&](int i) {
+    return make_vec<kVecSize>([&](int i) {
       return glu<kKind>(swish<kKind>(gate[i], activation).value(), partner[i], activation);
     });
   };
@@ -79,64 +80,57 @@ struct Kernel {
   static constexpr int kMostThreads = CudaPlan::kLargestGeneralTeam;
 
   Problem problem;
-  Teams teams;
   Source source;
   Groups groups;
   Columns quant_scale;
   Columns quant_offset;
-  Rows y;
-  float* scale;
-  Meeting meeting{};
+  RowQuantizer quantizer;
 
   __device__ void operator()() const {
-    const Share<kPack, Extent> share(teams);
-    const int64_t group = groups.group_of(share.row());
-    typename Share<kPack, Extent>::Values t{};  // a row of no group stays zero
+    const Fragment<kVecSize, Extent> fragment(quantizer.teams);
+    const int64_t group = groups.group_of(fragment.row());
+    typename Fragment<kVecSize, Extent>::Values t{};  // a row of no group stays zero
     if (group != kNoGroup) {
-      unrolled<kPacksPerThread>(
-          [&](int k) { t[k] = compute(share.row(), group, share.column(k), share.left(k)); });
+      unrolled<kVecsPerThread>([&](int k) {
+        t[k] = compute(fragment.row(), group, fragment.column(k), fragment.left(k));
+      });
     }
-    float row_scale = 0;
-    if (problem.dynamic) {
-      Bounds bounds;
-      if (!meeting.agree(teams, share.row(), t, /*symmetric=*/true, bounds)) return;
-      row_scale = as_float(bounds.high) / problem.encoding.top();
-      if (is_ordinary(row_scale)) {
-        for_each_value(t, [factor = 1.0f / row_scale](float& v) { v = v * factor; });
-      } else {
-        for_each_value(t, [=](float& v) { v = rescale(v, row_scale, kNoOffset); });
-      }
+    if (!problem.dynamic) {
+      if (fragment.leads_row()) quantizer.scale[fragment.row()] = 0;
+    } else if (!quantizer.rescale_by_range<ScaleMethod::kMultiply>(fragment, t,
+                                                                   ScaleRule(problem.encoding))) {
+      return;
     }
-    if (share.leads_row()) scale[share.row()] = row_scale;
-    share.store(y, t, problem.encoding);
+    fragment.store(quantizer.y, t, problem.encoding);
   }
 
-  // A pack of y, smoothed in dynamic mode and ready to encode in static mode.
+  // A vector of y, smoothed in dynamic mode and ready to encode in static mode.
   FOOTHILL_LANE Floats compute(int64_t row, int64_t group, int64_t column, int64_t left) const {
     const Extent extent(left);
-    Pack<Extent, 2> extents{extent, extent};
-    Pack<Pairing::Place, 2> places{problem.pairing.gate(row), problem.pairing.partner(row)};
+    Vec<Extent, 2> extents{extent, extent};
+    Vec<Pairing::Place, 2> places{problem.pairing.gate(row), problem.pairing.partner(row)};
     places[0].column += column;
     places[1].column += column;
-    if (problem.pairing.interleaved) {  // two packs in a row, or one twice if that is all there is
-      const int second = extent.has(kPack / 2) ? kPack : 0;
+    if (problem.pairing
+            .interleaved) {  // two vectors in a row, or one twice if that is all there is
+      const int second = extent.has(kVecSize / 2) ? kVecSize : 0;
       places[0].column = 2 * column;
       places[1].column = 2 * column + second;
       extents = {Extent(2 * left), Extent(2 * left - second)};
     }
-    Pack<Floats, 2> d = source.decode(places, extents, group);
+    Vec<Floats, 2> d = source.decode(places, extents, group);
     if (problem.pairing.interleaved) {
-      d = pack_of<2>([&](int j) {
-        return pack_of<kPack>([&](int i) { return d[2 * i / kPack][2 * i % kPack + j]; });
+      d = make_vec<2>([&](int j) {
+        return make_vec<kVecSize>([&](int i) { return d[2 * i / kVecSize][2 * i % kVecSize + j]; });
       });
     }
     const Floats s = activate(d[0], d[1], problem.activation);
 
-    const Floats q = quant_scale.at<kPack>(group, column, extent, 1.0f);
+    const Floats q = quant_scale.at<kVecSize>(group, column, extent, 1.0f);
     if (problem.dynamic)
-      return pack_of<kPack>([&](int i) { return extent.has(i) ? s[i] * q[i] : 0; });
-    const Floats offset = quant_offset.at<kPack>(group, column, extent, kNoOffset);
-    return pack_of<kPack>([&](int i) {
+      return make_vec<kVecSize>([&](int i) { return extent.has(i) ? s[i] * q[i] : 0; });
+    const Floats offset = quant_offset.at<kVecSize>(group, column, extent, kNoOffset);
+    return make_vec<kVecSize>([&](int i) {
       return rescale(s[i], problem.zero_scale_is_one && q[i] == 0 ? 1 : q[i], offset[i]);
     });
   }
@@ -173,17 +167,16 @@ void run_on_cuda(const Call& call, cuda::Queue& queue) {
   };
   const auto kernel = [&]<class Extent>(Extent) {
     return Kernel<Extent>{problem,
-                          plan.teams,
                           Source(call, queue),
                           Groups(queue, problem.groups, plan.teams.rows),
                           parameter(kQuantScale, true),
                           parameter(kQuantOffset, call.has(kQuantScale) && !problem.dynamic),
-                          Rows(queue.write(call.output(kY), Regularity::kRows)),
-                          queue.write(call.output(kScale)).data<float>()};
+                          {plan.teams, Rows(queue.write(call.output(kY), Regularity::kRows)),
+                           queue.write(call.output(kScale)).data<float>()}};
   };
-  if (plan.usual) return launch_meeting(queue, UsualKernel{kernel(Whole())}, plan.twice);
+  if (plan.usual) return launch_quantizer(queue, UsualKernel{kernel(Whole())}, plan.twice);
   visit_extent(plan.aligned,
-               [&](auto extent) { launch_meeting(queue, kernel(extent), plan.twice); });
+               [&](auto extent) { launch_quantizer(queue, kernel(extent), plan.twice); });
 }
 
 }  // namespace foothill::ops::dequant_swiglu_quant

@@ -1,9 +1,9 @@
 #include <cmath>
 
 #include "cpu/dispatch.h"
+#include "ops/chip_facts.h"
 #include "ops/quant/dequant_swiglu_quant/cuda_plan.h"
 #include "ops/quant/dequant_swiglu_quant/plan.h"
-#include "ops/registry.h"
 
 namespace foothill {
 FOOTHILL_CPU_KERNEL(dequant_swiglu_quant, run, const ops::dequant_swiglu_quant::Plan&, const Call&)
@@ -211,55 +211,46 @@ void check_values(const Call& call) {
 
 // `floats` are the 16-bit types that the chip has. Float x takes a float32 bias, as a filler.
 std::vector<DTypeRow> rows(DTypes floats, DTypes group_index, DTypes y) {
-  const auto row = [&](DTypes x, DTypes bias) -> DTypeRow {
-    return {x, kFloat32, kFloat32, bias, kFloat32, kFloat32, group_index, y, kFloat32};
+  const auto row = [&](DTypes x, DTypes bias) -> Types {
+    return {.x = x,
+            .weight_scale = kFloat32,
+            .activation_scale = kFloat32,
+            .bias = bias,
+            .quant_scale = kFloat32,
+            .quant_offset = kFloat32,
+            .group_index = group_index,
+            .y = y,
+            .scale = kFloat32};
   };
-  return {row(kInt32, floats | DTypes{kInt32, kFloat32}), row(floats, kFloat32)};
+  return dtype_rows({row(kInt32, floats | DTypes{kInt32, kFloat32}), row(floats, kFloat32)});
 }
 
-OpDef define() {
-  constexpr Arity kOptional = Arity::kOptional;
-  const DTypes halves = {kFloat16, kBFloat16};
-  return {
-      .name = "dequant_swiglu_quant",
-      .cann_name = "DequantSwigluQuant",
-      .summary = "Dequantizes, applies a SwiGLU that halves one axis, and quantizes",
-      .inputs = {{"x", Arity::kRequired, 2},
-                 {"weight_scale", kOptional},
-                 {"activation_scale", kOptional},
-                 {"bias", kOptional},
-                 {"quant_scale", kOptional},
-                 {"quant_offset", kOptional},
-                 {"group_index", kOptional, 1, 2}},
-      .outputs = {{.name = "y", .dtype_attr = kDstType}, {"scale"}},
-      .attrs =
-          {{"activate_left", false},
-           {"quant_mode", Choice(QuantMode::kStatic), {"static", "dynamic"}},
-           {"dst_type", kInt8, {}, 2},
-           {"round_mode", Choice(RoundMode::kRint), {"rint", "round", "floor", "ceil", "trunc"}, 2},
-           {"activate_dim", int64_t{-1}, {}, 2},
-           {"swiglu_mode", int64_t{0}, {}, 2},
-           {"clamp_limit", 7.0, {}, 2},
-           {"glu_alpha", 1.702, {}, 2},
-           {"glu_bias", 1.0, {}, 2}},
-      .rows = rows(halves, {kInt64, kInt32},
-                   {kInt8, kHiFloat8, kFloat8E5M2, kFloat8E4M3FN, kFloat4E2M1, kFloat4E1M2}),
-      .profiles = {{kAscend910s, rows(halves, kInt64, kInt8)},
-                   {Soc::kAscend950, {}, dynamic_compilation_facts()},
-                   {kKirins, rows(kFloat16, kInt64, kInt8), dynamic_compilation_facts()}},
-      .infer = infer,
-      .check_values = check_values,
-      .cpu = {explain_plan,
-              [](const Call& call) { cpu::dequant_swiglu_quant::run()(make_plan(call), call); }},
-      .cuda = {explain_cuda_plan, run_on_cuda},
-  };
+// A chip writes no scale in static mode, and no row past the last group.
+ChipResult chip_result(const Call& call, int result) {
+  const bool dynamic = call.attr<QuantMode>(kQuantMode) == QuantMode::kDynamic;
+  if (result == kScale && !dynamic) return {.written = 0};
+  if (!call.has(kGroupIndex)) return {};
+  const int64_t rows = rows_in_groups(groups_of(call));
+  return {.written = result == kY ? rows * call.output(kY).shape()[-1] : rows};
 }
 
 }  // namespace
 
-const OpDef& def() {
-  static const OpDef& op = immortal(define());
-  return op;
+Implementation implementation() {
+  return {
+      .rows = rows(kHalfTypes, {kInt64, kInt32},
+                   {kInt8, kHiFloat8, kFloat8E5M2, kFloat8E4M3FN, kFloat4E2M1, kFloat4E1M2}),
+      .profiles = {{kAscend910s, rows(kHalfTypes, kInt64, kInt8)},
+                   {Soc::kAscend950, {}, dynamic_compilation_facts()},
+                   {kKirins, rows(kFloat16, kInt64, kInt8), dynamic_compilation_facts()}},
+      .infer = infer,
+      .check_values = check_values,
+      .chip_result = chip_result,
+      .explain_cpu = explain_plan,
+      .run_on_cpu =
+          [](const Call& call) { cpu::dequant_swiglu_quant::run()(make_plan(call), call); },
+      .explain_cuda = explain_cuda_plan,
+  };
 }
 
 }  // namespace foothill::ops::dequant_swiglu_quant

@@ -59,7 +59,7 @@ Problem problem_of(const Call& call) {
 Plan make_plan(const Call& call) {
   const Problem problem = problem_of(call);
   const int64_t width = problem.pairing.y_width;
-  return {problem, width <= kLongestResidentRow ? width : kTile, bundle_of(2 * width),
+  return {problem, width <= kLongestResidentRow ? width : kTile, batch_rows_of(2 * width),
           Split(problem.pairing.y_rows, kCostPerOutput * width, call.executor->num_threads())};
 }
 
@@ -70,7 +70,7 @@ Notes explain_plan(const Call& call) {
   return {{"traversal", twice ? "rows, each computed twice" : "rows"},
           {"pairing", describe(pairing)},
           {"gate", pairing.gate_first ? "first" : "second"},
-          {"tile", describe_tile(plan.bundle, plan.tile)},
+          {"tile", describe_tile(plan.batch_rows, plan.tile)},
           {"work", describe(plan.split, "row")}};
 }
 

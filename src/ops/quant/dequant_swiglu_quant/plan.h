@@ -2,26 +2,11 @@
 
 #include "core/call.h"
 #include "core/groups.h"
-#include "core/patches.h"
-#include "foothill/ops/dequant_swiglu_quant.h"
+#include "cpu/tile_grid.h"
 #include "numerics/encoding.h"
+#include "ops/quant/dequant_swiglu_quant/signature.h"
 
 namespace foothill::ops::dequant_swiglu_quant {
-
-// Positions in the OpDef.
-enum Input { kX, kWeightScale, kActivationScale, kBias, kQuantScale, kQuantOffset, kGroupIndex };
-enum Output { kY, kScale };
-enum Attribute {
-  kActivateLeft,
-  kQuantMode,
-  kDstType,
-  kRoundMode,
-  kActivateDim,
-  kSwigluMode,
-  kClampLimit,
-  kGluAlpha,
-  kGluBias,
-};
 
 // The Kirins share the 910B's host code, and so its habits.
 inline constexpr Socs kLike910B = kAscend910s | kKirins;
@@ -80,9 +65,9 @@ Problem problem_of(const Call& call);
 
 struct Plan {
   Problem problem;
-  int64_t tile;    // columns of y at a time; a longer row is computed twice, to find its scale
-  int64_t bundle;  // rows of y at a time, at most
-  Split split;     // of the rows of y
+  int64_t tile;        // columns of y at a time; a longer row is computed twice, to find its scale
+  int64_t batch_rows;  // rows of y at a time, at most
+  Split split;         // of the rows of y
 };
 
 Plan make_plan(const Call& call);

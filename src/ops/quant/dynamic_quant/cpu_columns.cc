@@ -1,58 +1,56 @@
-// A scale per channel. A strip of columns is measured from top to bottom, and then encoded.
+// A scale per channel. A column block of columns is measured from top to bottom, and then encoded.
 #include <mutex>
 
 #include "core/views.h"
-#include "ops/quant/dynamic_quant/cpu_slices.h"
+#include "ops/quant/dynamic_quant/cpu_values.h"
 
 FOOTHILL_BEGIN_TARGET
 namespace dynamic_quant {
 namespace {
 
-// One task's way through strips. Narrow rows are laid side by side, a lap of them at a time, so
-// that they fill vectors; each column then has several bounds, and several copies of its scale.
-class Strip {
+// One task's way through column blocks. Narrow rows are laid side by side, a period of them at a
+// time, so that they fill vectors; each column then has several bounds, and several copies of its
+// scale.
+class ColumnBlock {
  public:
-  Strip(const Plan& plan, const Call& call)
-      : plan_(plan),
-        values_(plan.problem, call),
-        scales_(plan, call),
-        y_(call.output(kY), plan.target.encoding) {}
+  ColumnBlock(const Plan& plan, const Call& call)
+      : plan_(plan), values_(plan.problem, call), quantizer_(quantizer_of(plan, call)) {}
 
-  void start(int64_t strip) {
+  void start(int64_t block) {
     const int64_t width = plan_.problem.width;
     const int64_t per_matrix = ceil_div(width, plan_.tile);
-    matrix_ = strip / per_matrix;
-    column_ = strip % per_matrix * plan_.tile;
+    matrix_ = block / per_matrix;
+    column_ = block % per_matrix * plan_.tile;
     columns_ = std::min(plan_.tile, width - column_);
-    lap_ = plan_.lap * columns_;
-    int32_t* const high = buffer_.get<int32_t>(2 * lap_);
-    keys_ = {high, high + lap_};
-    std::fill_n(keys_.high, lap_, kLowestKey);
-    std::fill_n(keys_.low, lap_, kHighestKey);
+    period_ = plan_.period * columns_;
+    int32_t* const high = buffer_.get<int32_t>(2 * period_);
+    keys_ = {high, high + period_};
+    std::fill_n(keys_.high, period_, kLowestKey);
+    std::fill_n(keys_.low, period_, kHighestKey);
   }
 
   void measure(int64_t first, int64_t last) {
-    for_each_patch(first, last, [&](int64_t /*begin*/, const Tile& tile) {
-      include_columns(tile, lap_, plan_.target.symmetric, keys_);
+    for_each_region(first, last, [&](int64_t /*begin*/, const Tile& tile) {
+      include_columns(tile, period_, plan_.rule.symmetric, keys_);
     });
   }
 
-  void include(const Strip& other) {
-    for (int64_t i = 0; i < lap_; ++i) include(i, other.keys_, i);
+  void include(const ColumnBlock& other) {
+    for (int64_t i = 0; i < period_; ++i) include(i, other.keys_, i);
   }
 
   Fits fit() {
-    for (int64_t i = lap_ - 1; i >= columns_; --i) include(i - columns_, keys_, i);
-    for (int64_t i = columns_; i < lap_; ++i) include(i, keys_, i - columns_);
-    const Fits fits = scales_.fit_slices(keys_, lap_);
-    scales_.record(matrix_ * plan_.problem.width + column_, columns_, fits);
+    for (int64_t i = period_ - 1; i >= columns_; --i) include(i - columns_, keys_, i);
+    for (int64_t i = columns_; i < period_; ++i) include(i, keys_, i - columns_);
+    const Fits fits = quantizer_.fit_slices(keys_, period_);
+    quantizer_.record(matrix_ * plan_.problem.width + column_, columns_, fits);
     return fits;
   }
 
   void encode(int64_t first, int64_t last, const Fits& fits) {
-    for_each_patch(first, last, [&](int64_t begin, const Tile& tile) {
+    for_each_region(first, last, [&](int64_t begin, const Tile& tile) {
       fits.with_rescaling([&](auto rescaling) {
-        y_.map(begin, tile, lap_, [=](F32 v, int64_t i, auto /*count*/) {
+        quantizer_.y().map(begin, tile, period_, [=](F32 v, int64_t i, auto /*count*/) {
           return rescaling(v, [=](const float* values) { return load(values + i, Full()); });
         });
       });
@@ -65,64 +63,63 @@ class Strip {
     keys_.low[to] = std::min(keys_.low[to], other.low[from]);
   }
 
-  // Calls visit(begin, tile) on some rows of the strip.
+  // Calls visit(begin, tile) on some rows of the column block.
   template <class Visitor>
-  void for_each_patch(int64_t first, int64_t last, const Visitor& visit) {
+  void for_each_region(int64_t first, int64_t last, const Visitor& visit) {
     const int64_t width = plan_.problem.width;
     const int64_t top = matrix_ * plan_.problem.height;
-    const int64_t ahead = width * std::max(ceil_div(kPrefetchDistance, columns_), plan_.bundle);
-    for_each_tile(top + first, top + last, plan_.bundle, [&](int64_t row, int64_t rows) {
-      const Patch patch{row, rows, column_, columns_};
-      visit(patch.begin(width), values_.get(patch, ahead));
+    const int64_t ahead = width * std::max(ceil_div(kPrefetchDistance, columns_), plan_.batch_rows);
+    for_each_tile(top + first, top + last, plan_.batch_rows, [&](int64_t row, int64_t rows) {
+      const TileRegion region{row, rows, column_, columns_};
+      visit(region.begin(width), values_.get(region, ahead));
     });
   }
 
   const Plan& plan_;
   Values values_;
-  Scales scales_;
-  Quantizer y_;
+  RowQuantizer quantizer_;
   Buffer buffer_;
   int64_t matrix_ = 0;
   int64_t column_ = 0;
   int64_t columns_ = 0;
-  int64_t lap_ = 0;  // in elements
+  int64_t period_ = 0;  // in elements
   Keys keys_{};
 };
 
-// Too few strips to go round: the tasks share the rows of each.
+// Too few column blocks to go round: the tasks share the rows of each.
 void quantize_together(const Plan& plan, const Call& call, int64_t index) {
   const auto in_tasks = [&](const auto& work) {
     parallel_for(*call.executor, plan.split, [&](int64_t first, int64_t last) {
-      Strip part(plan, call);
+      ColumnBlock part(plan, call);
       part.start(index);
       work(part, first, last);
     });
   };
-  Strip whole(plan, call);
+  ColumnBlock whole(plan, call);
   whole.start(index);
   std::mutex mutex;
-  in_tasks([&](Strip& part, int64_t first, int64_t last) {
+  in_tasks([&](ColumnBlock& part, int64_t first, int64_t last) {
     part.measure(first, last);
     const std::lock_guard lock(mutex);
     whole.include(part);
   });
   const Fits fits = whole.fit();
-  in_tasks([&](Strip& part, int64_t first, int64_t last) { part.encode(first, last, fits); });
+  in_tasks([&](ColumnBlock& part, int64_t first, int64_t last) { part.encode(first, last, fits); });
 }
 
-void quantize_strips(const Plan& plan, const Call& call) {
+void quantize_blocks(const Plan& plan, const Call& call) {
   const Problem& problem = plan.problem;
   if (plan.mode == Mode::kPerChannelSplitM) {
-    const int64_t strips = problem.batch * ceil_div(problem.width, plan.tile);
-    for (int64_t index = 0; index < strips; ++index) quantize_together(plan, call, index);
+    const int64_t blocks = problem.batch * ceil_div(problem.width, plan.tile);
+    for (int64_t index = 0; index < blocks; ++index) quantize_together(plan, call, index);
     return;
   }
   parallel_for(*call.executor, plan.split, [&](int64_t first, int64_t last) {
-    Strip strip(plan, call);
+    ColumnBlock block(plan, call);
     for (int64_t index = first; index < last; ++index) {
-      strip.start(index);
-      strip.measure(0, problem.height);
-      strip.encode(0, problem.height, strip.fit());
+      block.start(index);
+      block.measure(0, problem.height);
+      block.encode(0, problem.height, block.fit());
     }
   });
 }
@@ -136,11 +133,11 @@ Tensor with_rows_first(Tensor tensor) {
 }  // namespace
 
 void quantize_columns(const Plan& plan, const Call& call) {
-  if (!plan.joined) return quantize_strips(plan, call);
+  if (!plan.joined) return quantize_blocks(plan, call);
   Call joined = call;
   joined.inputs[kX] = {with_rows_first(call.input(kX))};
   joined.outputs[kY] = {with_rows_first(call.output(kY))};
-  quantize_strips(plan, joined);
+  quantize_blocks(plan, joined);
 }
 
 }  // namespace dynamic_quant

@@ -1,8 +1,6 @@
 #include "cuda/groups.cuh"
-#include "cuda/teams.cuh"
+#include "cuda/row_quantizer.cuh"
 #include "ops/quant/dynamic_quant/cuda_plan.h"
-#include "ops/quant/dynamic_quant/lanes.h"
-#include "ops/registry.h"
 
 namespace foothill::ops::dynamic_quant {
 namespace {
@@ -15,8 +13,8 @@ struct Operands {
         smooth(queue.rows(call, kSmoothScales, Regularity::kDense)),
         y(queue.write(call.output(kY), Regularity::kRows)),
         scale(queue.write(call.output(kScale)).data<float>()),
-        target(target_of(call)) {
-    if (!target.symmetric) offset = queue.write(call.output(kOffset)).data<float>();
+        rule(scale_rule_of(call)) {
+    if (!rule.symmetric) offset = queue.write(call.output(kOffset)).data<float>();
   }
 
   FOOTHILL_LANE void record(int64_t slice, Scaling scaling) const {
@@ -29,55 +27,48 @@ struct Operands {
   Rows y;
   float* scale;
   float* offset = nullptr;
-  Target target;
+  ScaleRule rule;
 };
 
 template <class Extent>
 struct QuantizeRows : Operands {
-  static constexpr int kPack = RowsPlan::kPack;
+  static constexpr int kVecSize = RowsPlan::kVecSize;
   static constexpr int kMostThreads = kLargestBlock;
 
-  Teams teams;
+  RowQuantizer quantizer;
   Groups experts;
-  Meeting meeting{};
 
   __device__ void operator()() const {
-    const Share<kPack, Extent> share(teams);
-    auto v =
-        x.dtype == DType::kBFloat16 ? read(share, DType::kBFloat16) : read(share, DType::kFloat16);
-    Bounds bounds;
-    if (!meeting.agree(teams, share.row(), v, target.symmetric, bounds)) return;
-    const Scaling scaling = fit(bounds.high, bounds.low, target);
-    if (share.leads_row() && (!meeting.one_slice || share.row() == 0)) record(share.row(), scaling);
-
-    divide_fitted(v, scaling.scale, scaling.offset);
-    share.store(y, v, target.encoding);
+    const Fragment<kVecSize, Extent> fragment(quantizer.teams);
+    auto v = x.dtype == DType::kBFloat16 ? read(fragment, DType::kBFloat16)
+                                         : read(fragment, DType::kFloat16);
+    quantizer.quantize<ScaleMethod::kDivide>(fragment, v, rule);
   }
 
   // With the dtype a constant, factors are widened one at a time, and all fits in registers.
-  FOOTHILL_LANE auto read(const Share<kPack, Extent>& share, DType dtype) const {
-    const auto load_pack = [&](const std::byte* row, int k) {
-      return widen(load<Half, kPack>(row, share.column(k), share.extent(k)), dtype);
+  FOOTHILL_LANE auto read(const Fragment<kVecSize, Extent>& fragment, DType dtype) const {
+    const auto load_vec = [&](const std::byte* row, int k) {
+      return widen(load<Half, kVecSize>(row, fragment.column(k), fragment.extent(k)), dtype);
     };
     if (!smooth)
-      return pack_of<kPacksPerThread>([&](int k) { return load_pack(x[share.row()], k); });
-    const std::byte* factors = smooth[std::max<int64_t>(experts.group_of(share.row()), 0)];
-    return pack_of<kPacksPerThread>([&](int k) {
-      const auto values = load_pack(x[share.row()], k);
-      const auto factor = load_pack(factors, k);
-      return pack_of<kPack>([&](int i) { return smoothed(values[i], factor[i]); });
+      return make_vec<kVecsPerThread>([&](int k) { return load_vec(x[fragment.row()], k); });
+    const std::byte* factors = smooth[std::max<int64_t>(experts.group_of(fragment.row()), 0)];
+    return make_vec<kVecsPerThread>([&](int k) {
+      const auto values = load_vec(x[fragment.row()], k);
+      const auto factor = load_vec(factors, k);
+      return make_vec<kVecSize>([&](int i) { return smoothed(values[i], factor[i]); });
     });
   }
 };
 
-// A thread's part of a strip: one pack of columns, in every few rows of a band.
+// A thread's part of a column block: one vector of columns, in every few rows of a row block.
 template <class Extent>
-struct Strips : Operands {
-  static constexpr int kPack = StripsPlan::kPack;
+struct ColumnBlocks : Operands {
+  static constexpr int kVecSize = ColumnsPlan::kVecSize;
 
   Problem problem;
-  StripsPlan plan;
-  Tally tally;
+  ColumnsPlan plan;
+  GlobalBounds global_bounds;
 
   struct Place {
     int64_t matrix;
@@ -89,11 +80,12 @@ struct Strips : Operands {
   FOOTHILL_LANE Place locate() const {
     const int lane = thread_in_block() % kWarp;
     int64_t matrix = thread_in_grid() / kWarp;
-    const int64_t column = (plan.strip_of.take(matrix) * plan.across + lane % plan.across) * kPack;
-    const int64_t top = plan.band_of.take(matrix) * plan.band;
+    const int64_t column =
+        (plan.column_block_of.take(matrix) * plan.across + lane % plan.across) * kVecSize;
+    const int64_t top = plan.row_block_of.take(matrix) * plan.block_rows;
     const bool idle = matrix >= problem.batch || column >= problem.width;
-    return {matrix, top + lane / plan.across, idle ? 0 : std::min(top + plan.band, problem.height),
-            column};
+    return {matrix, top + lane / plan.across,
+            idle ? 0 : std::min(top + plan.block_rows, problem.height), column};
   }
 
   // Calls visit(row of x, its values).
@@ -101,16 +93,16 @@ struct Strips : Operands {
   FOOTHILL_LANE void walk(const Place& place, const Visitor& visit) const {
     const int step = kWarp / plan.across;
     const int64_t first = place.matrix * problem.height;
-    for (int64_t top = place.top; top < place.bottom; top += kPacksPerThread * step) {
-      const auto packs = pack_of<kPacksPerThread>([&](int k) {
+    for (int64_t top = place.top; top < place.bottom; top += kVecsPerThread * step) {
+      const auto vecs = make_vec<kVecsPerThread>([&](int k) {
         const int64_t row = std::min(top + k * step, place.bottom - 1);
-        return load<Half, kPack>(x[first + row], place.column,
-                                 Extent(problem.width - place.column));
+        return load<Half, kVecSize>(x[first + row], place.column,
+                                    Extent(problem.width - place.column));
       });
-      unrolled<kPacksPerThread>([&](int k) {
+      unrolled<kVecsPerThread>([&](int k) {
         const int64_t row = top + k * step;
         if (row >= place.bottom) return;
-        auto v = widen(packs[k], x.dtype);
+        auto v = widen(vecs[k], x.dtype);
         if (smooth) {
           const float factor = load_float(smooth.data, smooth.dtype, row);
           v = map(v, [=](float value) { return smoothed(value, factor); });
@@ -122,44 +114,44 @@ struct Strips : Operands {
 };
 
 template <class Extent>
-struct MeasureStrips : Strips<Extent> {
+struct MeasureColumns : ColumnBlocks<Extent> {
   __device__ void operator()() const {
-    constexpr int kPack = StripsPlan::kPack;
+    constexpr int kVecSize = ColumnsPlan::kVecSize;
     const auto place = this->locate();
     const int across = this->plan.across;
     const int64_t width = this->problem.width;
-    Pack<Bounds, kPack> bounds{};
-    this->walk(place, [&](int64_t /*row*/, const Pack<float, kPack>& v) {
-      unrolled<kPack>([&](int i) { bounds[i].include(bounds_of(v[i], this->target.symmetric)); });
+    Vec<Bounds, kVecSize> bounds{};
+    this->walk(place, [&](int64_t /*row*/, const Vec<float, kVecSize>& v) {
+      unrolled<kVecSize>([&](int i) { bounds[i].include(bounds_of(v[i], this->rule.symmetric)); });
     });
     const bool reports = thread_in_block() % kWarp < across && place.top < place.bottom;
-    unrolled<kPack>([&](int i) {
-      const Bounds of_band = across_lanes(bounds[i], across, kWarp);
+    unrolled<kVecSize>([&](int i) {
+      const Bounds of_rows = across_lanes(bounds[i], across, kWarp);
       if (reports && place.column + i < width) {
-        this->tally.include(place.matrix * width + place.column + i, of_band);
+        this->global_bounds.include(place.matrix * width + place.column + i, of_rows);
       }
     });
   }
 };
 
 template <class Extent>
-struct EncodeStrips : Strips<Extent> {
+struct EncodeColumns : ColumnBlocks<Extent> {
   __device__ void operator()() const {
-    constexpr int kPack = StripsPlan::kPack;
+    constexpr int kVecSize = ColumnsPlan::kVecSize;
     const auto place = this->locate();
     if (place.top >= place.bottom) return;
     const int64_t left = this->problem.width - place.column;
-    const auto scalings = pack_of<kPack>([&](int i) {
+    const auto scalings = make_vec<kVecSize>([&](int i) {
       const int64_t slice = place.matrix * this->problem.width + place.column + (i < left ? i : 0);
-      const Bounds bounds = this->tally[slice];
-      const Scaling scaling = fit(bounds.high, bounds.low, this->target);
+      const Bounds bounds = this->global_bounds[slice];
+      const Scaling scaling = fit(bounds.high, bounds.low, this->rule);
       if (place.top == 0) this->record(slice, scaling);
       return scaling;
     });
-    this->walk(place, [&](int64_t row, const Pack<float, kPack>& v) {
-      const auto t = pack_of<kPack>(
+    this->walk(place, [&](int64_t row, const Vec<float, kVecSize>& v) {
+      const auto t = make_vec<kVecSize>(
           [&](int i) { return rescale(v[i], scalings[i].scale, scalings[i].offset); });
-      store_codes<Extent>(this->y[row], place.column, left, t, this->target.encoding);
+      store_codes<Extent>(this->y[row], place.column, left, t, this->rule.encoding);
     });
   }
 };
@@ -167,21 +159,22 @@ struct EncodeStrips : Strips<Extent> {
 void quantize_rows(const Call& call, Queue& queue) {
   const RowsPlan plan(call);
   const Operands operands(call, queue);
+  const RowQuantizer quantizer{plan.teams, operands.y, operands.scale, operands.offset};
   const Groups experts(queue, experts_of(call), plan.teams.rows);
   visit_extent(plan.aligned, [&]<class Extent>(Extent) {
-    launch_meeting(queue, QuantizeRows<Extent>{operands, plan.teams, experts}, plan.twice,
-                   plan.one_slice);
+    launch_quantizer(queue, QuantizeRows<Extent>{operands, quantizer, experts}, plan.twice,
+                     plan.one_slice);
   });
 }
 
 void quantize_columns(const Call& call, Queue& queue) {
-  const StripsPlan plan(call);
+  const ColumnsPlan plan(call);
   const Operands operands(call, queue);
-  const Tally tally(queue, call.output(kScale).size());
+  const GlobalBounds global_bounds(queue, call.output(kScale).size());
   visit_extent(plan.aligned, [&]<class Extent>(Extent) {
-    const Strips<Extent> strips{operands, problem_of(call), plan, tally};
-    launch(queue, plan.grid, MeasureStrips<Extent>{strips});
-    launch(queue, plan.grid, EncodeStrips<Extent>{strips});
+    const ColumnBlocks<Extent> blocks{operands, problem_of(call), plan, global_bounds};
+    launch(queue, plan.grid, MeasureColumns<Extent>{blocks});
+    launch(queue, plan.grid, EncodeColumns<Extent>{blocks});
   });
 }
 

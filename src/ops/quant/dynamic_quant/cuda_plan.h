@@ -7,7 +7,7 @@ namespace foothill::ops::dynamic_quant {
 
 // Per token and per tensor.
 struct RowsPlan {
-  static constexpr int kPack = 16;
+  static constexpr int kVecSize = 16;
 
   explicit RowsPlan(const Call& call);
 
@@ -17,17 +17,17 @@ struct RowsPlan {
   bool aligned;
 };
 
-// Per channel. A warp walks down a band of rows of one strip of columns; if the strip is narrow,
-// its lanes cover several rows at a step.
-struct StripsPlan {
-  static constexpr int kPack = 8;
+// Per channel. A warp walks down a row block of rows of one column block of columns; if the column
+// block is narrow, its lanes cover several rows at a step.
+struct ColumnsPlan {
+  static constexpr int kVecSize = 8;
 
-  explicit StripsPlan(const Call& call);
+  explicit ColumnsPlan(const Call& call);
 
-  int across;    // lanes side by side, a power of two
-  int64_t band;  // rows
-  cuda::Radix strip_of;
-  cuda::Radix band_of;
+  int across;          // lanes side by side, a power of two
+  int64_t block_rows;  // rows
+  cuda::Radix column_block_of;
+  cuda::Radix row_block_of;
   cuda::Grid grid;
   bool aligned;
 };

@@ -2,7 +2,6 @@
 #include "cpu/dispatch.h"
 #include "ops/quant/dynamic_quant/cuda_plan.h"
 #include "ops/quant/dynamic_quant/plan.h"
-#include "ops/registry.h"
 
 namespace foothill {
 FOOTHILL_CPU_KERNEL(dynamic_quant, run, const ops::dynamic_quant::Plan&, const Call&)
@@ -41,7 +40,8 @@ void check_smoothing(const Call& call) {
     const Shape& table = call.shape(kGroupIndex);
     call.require(agree(table, {kUnknown}) && table[0] != 0 && table[0] <= kMaxExperts,
                  "group_index", "must have shape [E] with E from 1 to 1024, got ", table);
-    call.require_shape(kSmoothScales, {{table[0], x[-1]}}, ", a row per entry of group_index");
+    call.require_shape(kSmoothScales, {{table[0], x[-1]}}, ", a row per entry of ",
+                       call.spelled("group_index"));
   }
 }
 
@@ -54,10 +54,10 @@ void infer(Call& call) {
 
   const Shape& x = call.shape(kX);
   const Encoding encoding{call.attr<DType>(kDstType)};
-  const int packing = encoding.codes_per_element();
-  call.require(divisible(x[-1], packing), "x", "must have a multiple of ", packing,
+  const int per_element = encoding.codes_per_element();
+  call.require(divisible(x[-1], per_element), "x", "must have a multiple of ", per_element,
                " columns for dst_type ", encoding.dtype, ", got shape ", x);
-  call.yield(kY, x.with(-1, call.divided(x[-1], packing)));
+  call.yield(kY, x.with(-1, call.divided(x[-1], per_element)));
 
   const auto granularity = call.attr<Granularity>(kQuantMode);
   const Shape slices = granularity == Granularity::kPerTensor
@@ -77,9 +77,13 @@ void check_values(const Call& call) {
 }
 
 std::vector<DTypeRow> rows(DTypes x, DTypes y) {
-  std::vector<DTypeRow> rows;
-  for (const DType half : x.members()) rows.push_back({half, half, kInt32, y, kFloat32, kFloat32});
-  return rows;
+  const TypeVar T(x);
+  return dtype_rows<Types>({{.x = T,
+                             .smooth_scales = T,
+                             .group_index = kInt32,
+                             .y = y,
+                             .scale = kFloat32,
+                             .offset = kFloat32}});
 }
 
 std::string tiling_fact() {
@@ -89,43 +93,28 @@ std::string tiling_fact() {
                 "64 * isSymmetrical = ", any_of(keys));
 }
 
-OpDef define() {
-  const DTypes halves = {kFloat16, kBFloat16};
-  const DTypes integers = {kInt8, kInt4, kInt32};
-  return {
-      .name = "dynamic_quant",
-      .cann_name = "DynamicQuant",
-      .summary = "Quantizes each slice of x by its own range",
-      .inputs = {{"x", Arity::kRequired, 2},
-                 {"smooth_scales", Arity::kOptional},
-                 {.name = "group_index",
-                  .arity = Arity::kOptional,
-                  .ignored_without = kSmoothScales}},
-      .outputs = {{.name = "y", .dtype_attr = kDstType}, {"scale"}, {"offset", Arity::kOptional}},
-      .attrs = {{"dst_type", kInt8},
-                {"is_symmetrical", true},
-                {"quant_mode",
-                 Choice(Granularity::kPerToken),
-                 {"pertoken", "pertensor", "perchannel"}},
-                {"dst_type_max", 0.0}},
-      .rows = rows(halves, integers | DTypes{kFloat8E4M3FN, kFloat8E5M2, kHiFloat8}),
-      .profiles = {{.socs = Soc::kAscend950, .facts = {tiling_fact()}},
-                   {kAscend910s, rows(halves, integers)},
-                   {kKirins | Soc::kAscend310P, rows(kFloat16, kInt8)}},
-      .infer = infer,
-      .check_values = check_values,
-      .tiling = explain_tiling,
-      .cpu = {explain_plan,
-              [](const Call& call) { cpu::dynamic_quant::run()(make_plan(call), call); }},
-      .cuda = {explain_cuda_plan, run_on_cuda},
-  };
+// An offset is Q - max / scale, which cancels.
+ChipResult chip_result(const Call& call, int result) {
+  return {.least_magnitude = result == kOffset ? scale_rule_of(call).top : 0};
 }
 
 }  // namespace
 
-const OpDef& def() {
-  static const OpDef& op = immortal(define());
-  return op;
+Implementation implementation() {
+  const DTypes integers = {kInt8, kInt4, kInt32};
+  return {
+      .rows = rows(kHalfTypes, integers | DTypes{kFloat8E4M3FN, kFloat8E5M2, kHiFloat8}),
+      .profiles = {{.socs = Soc::kAscend950, .facts = {tiling_fact()}},
+                   {kAscend910s, rows(kHalfTypes, integers)},
+                   {kKirins | Soc::kAscend310P, rows(kFloat16, kInt8)}},
+      .infer = infer,
+      .check_values = check_values,
+      .chip_result = chip_result,
+      .tiling = explain_tiling,
+      .explain_cpu = explain_plan,
+      .run_on_cpu = [](const Call& call) { cpu::dynamic_quant::run()(make_plan(call), call); },
+      .explain_cuda = explain_cuda_plan,
+  };
 }
 
 }  // namespace foothill::ops::dynamic_quant

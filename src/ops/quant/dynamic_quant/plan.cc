@@ -8,22 +8,22 @@ namespace {
 // A CPU core stands in for a vector core, with a share of its second-level cache as the buffer.
 constexpr int64_t kCpuBufferBytes = 512 << 10;
 constexpr int64_t kPieceOfLongRow = 4096;
-constexpr int64_t kWidestStrip = 4096;
+constexpr int64_t kWidestBlock = 4096;
 constexpr int64_t kWidestTransposed = 32768;
-constexpr int64_t kLongestLap = 512;
+constexpr int64_t kLongestPeriod = 512;
 constexpr int64_t kSmallestMatrix = 256;  // that is worth starting by itself
 
-// Wide strips make long runs in memory, but there must be one for every thread, and on a full load
-// it should stay in the buffer.
-int64_t strip_width(const Problem& problem, Mode mode, int64_t threads) {
-  int64_t width = kWidestStrip;
+// Wide column blocks make long runs in memory, but there must be one for every thread, and on a
+// full load it should stay in the buffer.
+int64_t block_width(const Problem& problem, Mode mode, int64_t threads) {
+  int64_t width = kWidestBlock;
   if (mode != Mode::kPerChannelSplitM) {
     width = std::min(width, ceil_div(problem.width, ceil_div(threads, problem.batch)));
   }
   if (mode == Mode::kPerChannelFullLoad) {
     width = std::min(width, std::max(kCpuBufferBytes / (2 * problem.height), kTile));
   }
-  return std::min(problem.width, round_up(width, kStripWidth));
+  return std::min(problem.width, round_up(width, kColumnBlock));
 }
 
 }  // namespace
@@ -39,13 +39,12 @@ Problem problem_of(const Call& call) {
           .symmetric = call.attr<bool>(kIsSymmetrical)};
 }
 
-Target target_of(const Call& call) {
+ScaleRule scale_rule_of(const Call& call) {
   const Encoding encoding{call.attr<DType>(kDstType)};
   const bool symmetric = call.attr<bool>(kIsSymmetrical);
   const auto limit = call.attr<float>(kDstTypeMax);
   const float top = encoding.dtype == DType::kHiFloat8 && limit >= 1e-6f ? limit : encoding.top();
-  const float span = encoding.is_integer() ? 2 * top + 1 : 2 * top;
-  return {encoding, symmetric, top, 1.0f / (symmetric ? top : span)};
+  return {encoding, symmetric, top};
 }
 
 GroupTable experts_of(const Call& call) {
@@ -59,7 +58,7 @@ Plan make_plan(const Call& call) {
                       problem.height * problem.width < kSmallestMatrix;
   if (joined) problem.width *= std::exchange(problem.batch, 1);
   const int64_t threads = call.executor->num_threads();
-  Plan plan{problem, target_of(call), choose_tiling(problem, {kCpuBufferBytes, threads}).mode};
+  Plan plan{problem, scale_rule_of(call), choose_tiling(problem, {kCpuBufferBytes, threads}).mode};
   plan.joined = joined;
   if (plan.mode == Mode::kEmptyTensor) return plan;
 
@@ -68,24 +67,24 @@ Plan make_plan(const Call& call) {
     const bool whole_rows = !joined && call.input(kX).stride(-2) == 1 && problem.height > 1 &&
                             problem.width <= kWidestTransposed;
     if (whole_rows && problem.batch < threads) plan.mode = Mode::kPerChannelSplitM;
-    plan.tile = whole_rows ? problem.width : strip_width(problem, plan.mode, threads);
+    plan.tile = whole_rows ? problem.width : block_width(problem, plan.mode, threads);
     if (plan.tile == problem.width) {
-      // Enough laps that merging their bounds costs little.
-      plan.lap = std::max<int64_t>(std::min(kLongestLap / plan.tile, problem.height / 8), 1);
-      plan.bundle = round_up(bundle_of(plan.tile), plan.lap);
+      // Enough periods that merging their bounds costs little.
+      plan.period = std::max<int64_t>(std::min(kLongestPeriod / plan.tile, problem.height / 8), 1);
+      plan.batch_rows = round_up(batch_rows_of(plan.tile), plan.period);
     }
-    const int64_t strips = problem.batch * ceil_div(problem.width, plan.tile);
+    const int64_t blocks = problem.batch * ceil_div(problem.width, plan.tile);
     plan.split = plan.mode == Mode::kPerChannelSplitM
                      ? Split(problem.height, plan.tile, threads)
-                     : Split(strips, problem.height * plan.tile, threads);
+                     : Split(blocks, problem.height * plan.tile, threads);
     return plan;
   }
   plan.tile = strategy_of(plan.mode).streams_rows ? std::min(problem.width, kPieceOfLongRow)
                                                   : problem.width;
-  plan.bundle = bundle_of(problem.width);
+  plan.batch_rows = batch_rows_of(problem.width);
   plan.split = problem.granularity == Granularity::kPerToken
                    ? Split(problem.rows(), problem.width, threads)
-                   : plan.patches().split(*call.executor);
+                   : plan.tiles().split(*call.executor);
   return plan;
 }
 
@@ -95,11 +94,11 @@ Notes explain_plan(const Call& call) {
   const auto [traversal, item] =
       granularity == Granularity::kPerToken    ? std::pair("rows", "row")
       : granularity == Granularity::kPerTensor ? std::pair("whole tensor", "tile")
-      : plan.mode == Mode::kPerChannelSplitM   ? std::pair("column strips, one at a time", "row")
-                                               : std::pair("column strips", "strip");
+      : plan.mode == Mode::kPerChannelSplitM   ? std::pair("column blocks, one at a time", "row")
+                                               : std::pair("column blocks", "column block");
   return {{"strategy", text(strategy_of(plan.mode).name)},
           {"traversal", traversal},
-          {"tile", describe_tile(plan.bundle, plan.tile)},
+          {"tile", describe_tile(plan.batch_rows, plan.tile)},
           {"work", describe(plan.split, item)}};
 }
 

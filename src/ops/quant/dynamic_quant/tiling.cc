@@ -25,8 +25,8 @@ constexpr auto kStrategies = std::to_array<Strategy>({
 
 Mode channel_mode(const Problem& problem, const Machine& machine) {
   if (problem.height <= (machine.buffer_bytes - 9216) / 388) return Mode::kPerChannelFullLoad;
-  const int64_t strips = ceil_div(problem.width, kStripWidth) * problem.batch;
-  return strips >= machine.cores ? Mode::kPerChannelRecompute : Mode::kPerChannelSplitM;
+  const int64_t blocks = ceil_div(problem.width, kColumnBlock) * problem.batch;
+  return blocks >= machine.cores ? Mode::kPerChannelRecompute : Mode::kPerChannelSplitM;
 }
 
 Mode row_mode(const Problem& problem, bool fits) {

@@ -68,6 +68,6 @@ struct Tiling {
 std::vector<Tiling> legal_tilings();
 Tiling choose_tiling(const Problem& problem, const Machine& machine);
 
-inline constexpr int64_t kStripWidth = 64;
+inline constexpr int64_t kColumnBlock = 64;
 
 }  // namespace foothill::ops::dynamic_quant

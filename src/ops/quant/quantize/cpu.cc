@@ -1,4 +1,4 @@
-#include "cpu/bundles.h"
+#include "cpu/row_batch.h"
 #include "ops/quant/quantize/lanes.h"
 #include "ops/quant/quantize/plan.h"
 
@@ -14,20 +14,20 @@ class Parameter {
   Parameter(const Tensor* tensor, const Problem& problem)
       : problem_(problem), reader_(reader_of(tensor)) {}
 
-  Columns at(const Patch& patch) {
+  Columns at(const TileRegion& region) {
     if (!reader_) return {.value = kNoOffset};
-    if (problem_.per_column) return {floats(patch.column, patch.columns, patch.rows)};
+    if (problem_.per_column) return {floats(region.column, region.columns, region.rows)};
     const int64_t channels = problem_.channels;
-    const int64_t channel = patch.row % channels;
-    if (patch.rows == 1) return {.value = *floats(channel, 1, 1)};
+    const int64_t channel = region.row % channels;
+    if (region.rows == 1) return {.value = *floats(channel, 1, 1)};
 
-    float* const of_rows = Bundles::per_row(of_rows_, patch.rows);
-    for (int64_t done = 0, from = channel; done < patch.rows; done += channels - from, from = 0) {
-      const int64_t n = std::min(channels - from, patch.rows - done);
+    float* const of_rows = RowBatch::per_row(of_rows_, region.rows);
+    for (int64_t done = 0, from = channel; done < region.rows; done += channels - from, from = 0) {
+      const int64_t n = std::min(channels - from, region.rows - done);
       std::copy_n(floats(from, n, 1), n, of_rows + done);
     }
-    float* const spread = spread_.get<float>(patch.size());
-    Bundles(patch.columns).for_each(patch.rows, [=](int64_t i, auto count, auto of_row) {
+    float* const spread = spread_.get<float>(region.size());
+    RowBatch(region.columns).for_each(region.rows, [=](int64_t i, auto count, auto of_row) {
       store(spread + i, of_row(of_rows), count);
     });
     return {spread};
@@ -63,7 +63,7 @@ class Parameter {
   const float* floats_ = nullptr;
 };
 
-void quantize_tiles(const Call& call, const Patches& patches, int64_t first, int64_t last) {
+void quantize_tiles(const Call& call, const TileGrid& tiles, int64_t first, int64_t last) {
   const Problem problem(call);
   const auto dtype = call.attr<DType>(kDstType);
   const bool divides = call.attr<bool>(kDivMode);
@@ -73,10 +73,10 @@ void quantize_tiles(const Call& call, const Patches& patches, int64_t first, int
   Writer y(call.output(kY));
   Quantizer quantizer(call.output(kY), {dtype});
 
-  const auto quantize = [&](const Patch& patch) {
-    const int64_t begin = patch.begin(problem.width);
-    const Tile tile{x.read(begin, patch.size()), x.dtype(), patch.size()};
-    const auto scaled = [divides, scale = scales.at(patch), offset = offsets.at(patch)](
+  const auto quantize = [&](const TileRegion& region) {
+    const int64_t begin = region.begin(problem.width);
+    const Tile tile{x.read(begin, region.size()), x.dtype(), region.size()};
+    const auto scaled = [divides, scale = scales.at(region), offset = offsets.at(region)](
                             F32 v, int64_t i, auto count) {
       return affine(v, scale.at(i, count), offset.at(i, count), divides);
     };
@@ -92,17 +92,17 @@ void quantize_tiles(const Call& call, const Patches& patches, int64_t first, int
     if (dtype == DType::kUInt8) return write_as(std::uint8_t());
     if (dtype == DType::kInt32) return write_as(int32_t());
     quantizer.map(begin, tile, tile.size,
-                  [=](F32 v, int64_t i, auto count) { return tame(scaled(v, i, count)); });
+                  [=](F32 v, int64_t i, auto count) { return sanitize(scaled(v, i, count)); });
   };
-  for (int64_t index = first; index < last; ++index) quantize(patches[index]);
+  for (int64_t index = first; index < last; ++index) quantize(tiles[index]);
 }
 
 }  // namespace
 
 void run(const Call& call) {
-  const Patches patches = patches_of(call);
-  parallel_for(*call.executor, patches.split(*call.executor),
-               [&](int64_t first, int64_t last) { quantize_tiles(call, patches, first, last); });
+  const TileGrid tiles = tiles_of(call);
+  parallel_for(*call.executor, tiles.split(*call.executor),
+               [&](int64_t first, int64_t last) { quantize_tiles(call, tiles, first, last); });
 }
 
 }  // namespace quantize

@@ -1,7 +1,6 @@
-#include "cuda/packs.cuh"
+#include "cuda/vec.cuh"
 #include "ops/quant/quantize/lanes.h"
 #include "ops/quant/quantize/plan.h"
-#include "ops/registry.h"
 
 namespace foothill::ops::quantize {
 namespace {
@@ -9,7 +8,7 @@ namespace {
 using namespace cuda;
 
 template <int N, class Extent>
-FOOTHILL_LANE Pack<float, N> load_numbers(const Rows& from, int64_t first, Extent extent) {
+FOOTHILL_LANE Vec<float, N> load_numbers(const Rows& from, int64_t first, Extent extent) {
   const auto convert = [&]<class T>(T) {
     return map(load<T, N>(from.data, first, extent), [](I32 v) { return to_float(v); });
   };
@@ -21,7 +20,7 @@ FOOTHILL_LANE Pack<float, N> load_numbers(const Rows& from, int64_t first, Exten
 
 template <class Extent>
 struct Kernel {
-  Packs packs;
+  VecGrid vecs;
   bool per_column;
   Radix channel_of;
   Rows x;
@@ -32,30 +31,31 @@ struct Kernel {
   std::byte* y;
 
   __device__ void operator()() const {
-    const Packs::Place place = packs.place_of(thread_in_grid());
-    if (place.row >= packs.rows) return;
-    const int64_t first = place.row * packs.width + place.column;
-    const int64_t left = packs.width - place.column;
+    const VecGrid::Place place = vecs.place_of(thread_in_grid());
+    if (place.row >= vecs.rows) return;
+    const int64_t first = place.row * vecs.width + place.column;
+    const int64_t left = vecs.width - place.column;
     const Extent extent(left);
     const auto parameter = [&](const Rows& values) {
-      if (values && per_column) return load_numbers<kPack>(values, place.column, extent);
+      if (values && per_column) return load_numbers<kVecSize>(values, place.column, extent);
       int64_t row = place.row;
       const float value =
           values ? load_numbers<1>(values, channel_of.take(row), Partial(1))[0] : kNoOffset;
-      return pack_of<kPack>([=](int) { return value; });
+      return make_vec<kVecSize>([=](int) { return value; });
     };
-    const auto v = load_floats<kPack>(x.data, x.dtype, first, extent);
+    const auto v = load_floats<kVecSize>(x.data, x.dtype, first, extent);
     const auto scales = parameter(scale);
     const auto offsets = parameter(offset);
     const auto t =
-        pack_of<kPack>([&](int i) { return affine(v[i], scales[i], offsets[i], divides); });
+        make_vec<kVecSize>([&](int i) { return affine(v[i], scales[i], offsets[i], divides); });
     const auto write_as = [&]<class T>(T) {
       store(y, first, map(t, [](float u) { return saturate<T>(nearest_saturated(u)); }), extent);
     };
     if (dst_type == DType::kInt8) return write_as(std::int8_t());
     if (dst_type == DType::kUInt8) return write_as(std::uint8_t());
     if (dst_type == DType::kInt32) return write_as(int32_t());
-    store_codes<Extent>(y, first, left, map(t, [](float u) { return tame(u); }), {DType::kInt4});
+    store_codes<Extent>(y, first, left, map(t, [](float u) { return sanitize(u); }),
+                        {DType::kInt4});
   }
 };
 
@@ -63,12 +63,12 @@ struct Kernel {
 
 void run_on_cuda(const Call& call, cuda::Queue& queue) {
   const Problem problem(call);
-  const Packs packs = packs_of(call);
+  const VecGrid vecs = vecs_of(call);
   const auto dense = [&](int input) { return queue.rows(call, input, Regularity::kDense); };
-  visit_extent(packs.aligned, [&]<class Extent>(Extent) {
+  visit_extent(vecs.aligned, [&]<class Extent>(Extent) {
     launch(
-        queue, packs.grid,
-        Kernel<Extent>{packs, problem.per_column, Radix(problem.channels), dense(kX), dense(kScale),
+        queue, vecs.grid,
+        Kernel<Extent>{vecs, problem.per_column, Radix(problem.channels), dense(kX), dense(kScale),
                        dense(kOffset), call.attr<bool>(kDivMode), call.attr<DType>(kDstType),
                        queue.write(call.output(kY)).data<std::byte>()});
   });

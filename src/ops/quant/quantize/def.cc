@@ -1,6 +1,5 @@
 #include "cpu/dispatch.h"
 #include "ops/quant/quantize/plan.h"
-#include "ops/registry.h"
 
 namespace foothill {
 FOOTHILL_CPU_KERNEL(quantize, run, const Call&)
@@ -11,7 +10,6 @@ namespace {
 
 using enum DType;
 
-constexpr DTypes kFloats = {kFloat32, kFloat16, kBFloat16};
 constexpr DTypes kIntegers = {kInt8, kUInt8, kInt32};
 
 // Dividing and multiplying are two operators there, with different types.
@@ -50,37 +48,29 @@ void infer(Call& call) {
   const Shape& x = call.shape(kX);
   if (call.on(kAscend910s)) check_910(call);
   check_parameters(call);
-  const int packing = call.attr<DType>(kDstType) == kInt4 ? 2 : 1;
-  call.require(divisible(x[-1], packing), "x",
+  const int per_element = call.attr<DType>(kDstType) == kInt4 ? 2 : 1;
+  call.require(divisible(x[-1], per_element), "x",
                "must have an even number of columns for int4, got shape ", x);
-  call.yield(kY, x.with(-1, call.divided(x[-1], packing)));
-}
-
-OpDef define() {
-  return {
-      .name = "quantize",
-      .cann_name = "Quantize",
-      .summary = "Quantizes by a given scale and offset",
-      .inputs = {{"x", Arity::kRequired, 1}, {"scale"}, {"offset", Arity::kOptional}},
-      .outputs = {{.name = "y", .dtype_attr = kDstType}},
-      .attrs = {{"axis", int64_t{-1}}, {"div_mode", true}, {"dst_type", kInt8}},
-      .rows = {{kFloats, kFloats, kFloats | kIntegers, kIntegers | kInt4}},
-      .profiles = {{kAscend910s | Soc::kAscend950}},
-      .other_chips_unknown = true,
-      .infer = infer,
-      .cpu = {[](const Call& call) -> Notes {
-                return {{"work", describe(patches_of(call).split(*call.executor), "tile")}};
-              },
-              [](const Call& call) { cpu::quantize::run()(call); }},
-      .cuda = {[](const Call& call) { return describe(packs_of(call)); }, run_on_cuda},
-  };
+  call.yield(kY, x.with(-1, call.divided(x[-1], per_element)));
 }
 
 }  // namespace
 
-const OpDef& def() {
-  static const OpDef& op = immortal(define());
-  return op;
+Implementation implementation() {
+  return {
+      .rows = dtype_rows<Types>({{.x = kFloatTypes,
+                                  .scale = kFloatTypes,
+                                  .offset = kFloatTypes | kIntegers,
+                                  .y = kIntegers | kInt4}}),
+      .profiles = {{kAscend910s | Soc::kAscend950}},
+      .other_chips_unknown = true,
+      .infer = infer,
+      .explain_cpu = [](const Call& call) -> Notes {
+        return {{"work", describe(tiles_of(call).split(*call.executor), "tile")}};
+      },
+      .run_on_cpu = [](const Call& call) { cpu::quantize::run()(call); },
+      .explain_cuda = [](const Call& call) { return describe(vecs_of(call)); },
+  };
 }
 
 }  // namespace foothill::ops::quantize

@@ -4,10 +4,6 @@
 
 FOOTHILL_BEGIN_TARGET
 
-FOOTHILL_LANE F32 affine(F32 x, F32 scale, F32 offset, bool divide) {
-  return (divide ? x / scale : x * scale) + offset;
-}
-
 // The nearest int32, or zero for NaN.
 FOOTHILL_LANE I32 nearest_saturated(F32 t) {
   const F32 within = select(is_nan(t), 0.0f, clamp(t, -0x1p31f, 0x1.FFFFFEp30f));

@@ -1,14 +1,10 @@
 #pragma once
 
-#include "core/patches.h"
+#include "cpu/tile_grid.h"
 #include "cuda/grid.h"
+#include "ops/quant/quantize/signature.h"
 
 namespace foothill::ops::quantize {
-
-// Positions in the OpDef.
-enum Input { kX, kScale, kOffset };
-enum Output { kY };
-enum Attribute { kAxis, kDivMode, kDstType };
 
 // x is [rows, width]. Either each column has a channel, or the rows go through the channels in
 // turn.
@@ -30,16 +26,17 @@ struct Problem {
   bool per_column;
 };
 
-inline Patches patches_of(const Call& call) {
+inline TileGrid tiles_of(const Call& call) {
   const Problem problem(call);
   return {problem.rows, problem.width, 2};
 }
 
-inline constexpr int kPack = 8;
+inline constexpr int kVecSize = 8;
 
-inline cuda::Packs packs_of(const Call& call) {
+inline cuda::VecGrid vecs_of(const Call& call) {
   const Problem problem(call);
-  return {problem.rows, problem.width, kPack, cuda::are_aligned(call, {kX, kScale, kOffset}, kY)};
+  return {problem.rows, problem.width, kVecSize,
+          cuda::are_aligned(call, {kX, kScale, kOffset}, kY)};
 }
 
 }  // namespace foothill::ops::quantize

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "foothill/context.h"
+#include "foothill/tensor.h"
+
+namespace foothill {
+
+// Copies int8 w, [K, N] or [E, K, N], into the layout that the matrix products read fastest.
+// The layout may change between releases: keep it in memory only.
+Tensor pack_weight(const Tensor& w, const Context& context = {});
+
+}  // namespace foothill

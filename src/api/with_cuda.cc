@@ -1,0 +1,25 @@
+// Joins the core to the CUDA back end and the operators' kernels.
+#include "core/gpu_backend.h"
+#include "core/immortal.h"
+#include "cuda/queue.h"
+#include "ops/cuda_kernels.h"
+#include "ops/matmul/quant_matmul/cuda_plan.h"
+
+namespace foothill {
+namespace {
+
+void queue_call(const Call& call) {
+  static const ops::CudaKernels& kernels = immortal(ops::cuda_kernels());
+  cuda::Queue queue(call.device(), call.stream, call.allocator);
+  kernels.at (&call.op)(call, queue);
+  queue.finish();
+}
+
+}  // namespace
+
+const GpuBackend* gpu_backend() {
+  static constexpr GpuBackend kCuda{cuda::allocate, queue_call, ops::quant_matmul::pack_on_cuda};
+  return &kCuda;
+}
+
+}  // namespace foothill

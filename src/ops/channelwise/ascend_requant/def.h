@@ -1,8 +1,0 @@
-#pragma once
-
-namespace foothill::ops::ascend_requant {
-
-// Positions in the OpDef.
-enum Attribute { kReluFlag };
-
-}  // namespace foothill::ops::ascend_requant
