@@ -74,8 +74,8 @@ def explain(
     for name in (a.name for a in definition.attributes if a.required and a.name not in arguments):
         raise TypeError(f"{definition.name}: {name} is required")
 
-    for name, arity in definition.inputs:
-        if arity == "list" and not isinstance(arguments.get(name, []), (list, tuple)):
+    for name in (operand.name for operand in definition.inputs if operand.arity == "list"):
+        if not isinstance(arguments.get(name, []), (list, tuple)):
             arguments[name] = [arguments[name]]
 
     values = tuple((defaults | arguments).values())

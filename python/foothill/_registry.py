@@ -32,6 +32,11 @@ class Attribute(NamedTuple):
     def is_dtype(self) -> bool:
         return self.type == "dtype"
 
+    @property
+    def optional(self) -> bool:
+        """Whether a call may leave it absent, as None."""
+        return self.default is None and not self.required
+
 
 class Alias(NamedTuple):
     """The operator's name in another library, and the attributes that this name implies."""

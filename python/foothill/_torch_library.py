@@ -10,12 +10,20 @@ from torch import Tensor
 
 from foothill import _native, _registry
 from foothill._explain import TensorSpec
-from foothill._registry import Attribute, Definition
+from foothill._registry import Attribute, Definition, Operand
 
 DEFINITIONS = _registry.definitions()
 _INPUT_TYPES = {"required": "Tensor", "optional": "Tensor?", "list": "Tensor[]"}
 # An absent result is an undefined tensor, None in Python: torch.jit cannot trace a `Tensor?`.
 _OUTPUT_TYPES = _INPUT_TYPES | {"optional": "Tensor"}
+_ATTRIBUTE_TYPES = {
+    "bool": "bool",
+    "int": "int",
+    "float": "float",
+    "dtype": "str",
+    "choice": "str",
+    "ints": "int[]",
+}
 
 
 def flatten(value: Any) -> list[Any]:
@@ -32,13 +40,15 @@ def to_schema(definition: Definition, values: tuple[Any, ...]) -> tuple[Any, ...
 
 
 def _schema_value(attribute: Attribute, value: Any) -> Any:
-    if attribute.is_dtype:
+    if value is None or attribute.type == "choice":
+        return value
+    if attribute.type == "dtype":
         return _dtype_as_text(value)
-    if isinstance(attribute.default, bool):
-        return bool(value)
-    if isinstance(attribute.default, int):
+    if attribute.type == "ints":
+        return [operator.index(int(member)) for member in value]
+    if attribute.type == "int":
         return operator.index(value)
-    return float(value) if isinstance(attribute.default, float) else value
+    return bool(value) if attribute.type == "bool" else float(value)
 
 
 def _dtype_as_text(dtype: Any) -> str:
@@ -76,12 +86,22 @@ def infer(definition: Definition, *arguments: Any) -> Any:
     for output, specs in zip(definition.outputs, inferred, strict=True):
         tensors = [first.new_empty(shape, dtype=getattr(torch, dtype)) for dtype, shape in specs]
         results.append(tensors if output.arity == "list" else next(iter(tensors), None))
-    return results[0] if len(results) == 1 else tuple(results)
+    return results[0] if len(results) == 1 else tuple(results) or None
+
+
+def _input_type(operand: Operand) -> str:
+    """A mutated input has an alias set of its own, which is named after it."""
+    alias = f"({operand.name}!)" if operand.mutated else ""
+    return _INPUT_TYPES[operand.arity].replace("Tensor", f"Tensor{alias}")
+
+
+def _attribute_type(attribute: Attribute) -> str:
+    return _ATTRIBUTE_TYPES[attribute.type] + "?" * attribute.optional
 
 
 def _schema(definition: Definition) -> str:
-    inputs = [f"{_INPUT_TYPES[operand.arity]} {operand.name}" for operand in definition.inputs]
-    attributes = [f"{type(each.default).__name__} {each.name}" for each in definition.attributes]
+    inputs = [f"{_input_type(each)} {each.name}" for each in definition.inputs]
+    attributes = [f"{_attribute_type(each)} {each.name}" for each in definition.attributes]
     outputs = ", ".join(_OUTPUT_TYPES[operand.arity] for operand in definition.outputs)
     return f"{definition.name}({', '.join([*inputs, *attributes])}, str? soc) -> ({outputs})"
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from foothill import _registry
 from foothill._dumps.dtypes import dtype_name
-from foothill._registry import Attribute, Definition
+from foothill._registry import Definition
 
 NAMES = "by its name here, in CANN, in torch_npu or in aclnn"
 
@@ -17,14 +17,29 @@ def boolean(text: str) -> bool:
     return text.lower() in ("true", "1")
 
 
-def word(text: str) -> str | int:
+def choice(text: str) -> str | int:
     """A choice, by its name or its number."""
     return int(text) if text.isdecimal() else text
 
 
 def dtype(text: str) -> str | int:
     """By any of its names, or its CANN code. The operator refuses an unknown one."""
-    return dtype_name(text) or word(text)
+    return dtype_name(text) or choice(text)
+
+
+def integers(text: str) -> list[int]:
+    """Reads a list such as 1,0 or [1, 0]."""
+    return [int(member) for member in text.strip("[]").replace(",", " ").split()]
+
+
+_PARSERS: dict[str, Callable[[str], Any]] = {
+    "bool": boolean,
+    "int": int,
+    "float": float,
+    "dtype": dtype,
+    "choice": choice,
+    "ints": integers,
+}
 
 
 def flags(name: str) -> list[str]:
@@ -60,10 +75,10 @@ def add_operator(
 
 def add_attributes(sub: argparse.ArgumentParser, op: Definition) -> None:
     for attribute in op.attributes:
-        is_flag = isinstance(attribute.default, bool)
+        is_flag = attribute.type == "bool"
         sub.add_argument(
             *flags(attribute.name),
-            type=_parser_of(attribute),
+            type=_PARSERS[attribute.type],
             nargs="?" if is_flag else None,
             const=True if is_flag else None,
             default=attribute.default,
@@ -72,10 +87,3 @@ def add_attributes(sub: argparse.ArgumentParser, op: Definition) -> None:
             help=None if attribute.required else "default: %(default)s",
         )
     sub.add_argument("--soc", help="refuse what this chip would refuse")
-
-
-def _parser_of(attribute: Attribute) -> Callable[[str], Any]:
-    if attribute.is_dtype:
-        return dtype
-    kind = type(attribute.default)
-    return boolean if kind is bool else word if kind is str else kind

@@ -35,7 +35,7 @@ def print_definition(op: Definition) -> None:
     print(f"{op.name} ({op.cann_name}): {op.summary}")
     for title, operands in (("Inputs", op.inputs), ("Outputs", op.outputs)):
         print(f"\n{title}")
-        print_table(operands, "  ")
+        print_table([each[:2] for each in operands], "  ")
     if op.attributes:
         print("\nAttributes")
         rows = [

@@ -51,7 +51,7 @@ def _other_attributes(call: Call) -> Mistakes:
     for attribute in call.op.attributes:
         name = attribute.name
         others: tuple[Any, ...] = attribute.choices
-        if isinstance(attribute.default, bool):
+        if attribute.type == "bool":
             others = False, True
         elif name == "swiglu_mode":
             others = 0, 1, 2, 3
@@ -100,7 +100,7 @@ def _other_dtypes(call: Call) -> Mistakes:
     """Either the kernel took the bits for the other 16-bit float, or the command line did."""
     for dtype, twin in TWINS.items():
         misread = {}
-        for name, arity in call.op.inputs:
+        for name, arity, *_ in call.op.inputs:
             members = call.arguments[name] if arity == "list" else [call.arguments[name]]
             if members and all(x is not None and x.dtype.name == dtype for x in members):
                 views = [x.view(numpy_dtype(twin)) for x in members]

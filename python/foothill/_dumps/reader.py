@@ -20,9 +20,9 @@ Flags = Mapping[str, list[str] | None]
 def named_places(operands: list[Operand], flags: Flags) -> dict[str, Place]:
     """Where each tensor is that has a flag of its own."""
     return {
-        f"{name}.{i}" if arity == "list" else name: Place.parse(text)
-        for name, arity in operands
-        for i, text in enumerate(flags[name] or [])
+        f"{operand.name}.{i}" if operand.arity == "list" else operand.name: Place.parse(text)
+        for operand in operands
+        for i, text in enumerate(flags[operand.name] or [])
     }
 
 
@@ -78,7 +78,7 @@ class Reader:
     def inputs(self, archive: str | None) -> dict[str, Any]:
         sources = self.places(self.op.inputs, archive)
         inputs: dict[str, Any] = {}
-        for column, (operand, arity) in enumerate(self.op.inputs):
+        for column, (operand, arity, *_) in enumerate(self.op.inputs):
             allowed = sorted({dtype for row in self.op.rows for dtype in row[column]})
             members = {
                 name: place for name, place in sources.items() if operand_of(name) == operand
@@ -144,7 +144,7 @@ class Reader:
 
 
 def _keys_of(operand: Operand, held: Collection[str]) -> list[str]:
-    name, arity = operand
+    name, arity = operand.name, operand.arity
     keys = {key for key in held if operand_of(key) == name}
     wanted = [f"{name}.{i}" for i in range(len(keys))] if arity == "list" else []
     if keys and keys != {name} and keys != set(wanted):

@@ -8,6 +8,8 @@ from foothill import _native
 from foothill._registry import Definition
 from foothill.onnx._nodes import DOMAIN, kinds
 
+_AS_ONNX = {"bool": int, "int": int, "float": float, "dtype": str, "choice": str, "ints": list}
+
 
 def symbolic(
     definition: Definition, values: tuple[Any, ...], like: list[torch.Tensor]
@@ -25,8 +27,8 @@ def symbolic(
         if attribute.is_dtype:
             value = _native.dtype_name(value, attribute.name)
             suffix = "Typed" if value != attribute.default else suffix
-        kind = int if isinstance(attribute.default, bool) else type(attribute.default)
-        attributes[attribute.name] = kind(value)
+        if value is not None:
+            attributes[attribute.name] = _AS_ONNX[attribute.type](value)
     domain = "" if definition.onnx_opsets and not suffix else DOMAIN
     return list(
         torch.onnx.ops.symbolic_multi_out(

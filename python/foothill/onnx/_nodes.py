@@ -15,6 +15,14 @@ from foothill.onnx._protos import DEFAULT_DOMAINS, all_bodies, canonical, label
 
 DOMAIN = "foothill"
 _RECURRENT = "BasicLSTMInplaceFillWindowCache", "BasicGRUInplaceFillWindowCache"
+_ATTRIBUTE_TYPES = {
+    "bool": ["INT"],
+    "int": ["INT"],
+    "float": ["FLOAT"],
+    "dtype": ["STRING", "INT"],
+    "choice": ["STRING"],
+    "ints": ["INTS"],
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -97,10 +105,7 @@ class Foreign:
 
 
 def _value(attribute: Attribute, given: AttributeProto) -> Any:
-    if isinstance(attribute.default, str):
-        types = ["STRING", "INT"] if attribute.is_dtype else ["STRING"]
-    else:
-        types = ["FLOAT" if isinstance(attribute.default, float) else "INT"]
+    types = _ATTRIBUTE_TYPES[attribute.type]
     found = AttributeProto.AttributeType.Name(given.type)
     if found not in types:
         raise TypeError(f"attribute {given.name} must be {' or '.join(types)}, got {found}")
@@ -109,4 +114,4 @@ def _value(attribute: Attribute, given: AttributeProto) -> Any:
         value = value.decode(errors="replace")
     if attribute.is_dtype:
         return _native.dtype_name(value.lower() if found == "STRING" else value, attribute.name)
-    return bool(value) if isinstance(attribute.default, bool) else value
+    return bool(value) if attribute.type == "bool" else value
