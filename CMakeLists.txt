@@ -35,7 +35,7 @@ set_source_files_properties(src/cpu/stages.cc PROPERTIES SKIP_UNITY_BUILD_INCLUS
 # Everything but the CUDA back end, for which the tests have more than one.
 add_library(foothill_common OBJECT ${common})
 foothill_configure(foothill_common)
-foothill_cpu_kernels(common_objects ${cpu_kernels})
+foothill_cpu_kernels(foothill common_objects ${cpu_kernels})
 list(APPEND common_objects $<TARGET_OBJECTS:foothill_common>)
 
 # The whole library without CUDA, for whatever links no GPU code.

@@ -36,18 +36,18 @@ function(foothill_export_only target version_script)
   set_target_properties(${target} PROPERTIES LINK_DEPENDS "${version_script}")
 endfunction()
 
-# Compiles sources once for each instruction set, and lists the objects in `result`.
-function(foothill_cpu_kernels result)
+# Compiles sources once for each instruction set, as NAME_ISA, and lists the objects in `result`.
+function(foothill_cpu_kernels name result)
   foreach(isa IN LISTS FOOTHILL_TARGETS)
-    add_library(foothill_${isa} OBJECT ${ARGN})
-    foothill_configure(foothill_${isa})
-    target_compile_definitions(foothill_${isa} PRIVATE FOOTHILL_TARGET=${isa} ${FOOTHILL_${isa}}
+    add_library(${name}_${isa} OBJECT ${ARGN})
+    foothill_configure(${name}_${isa})
+    target_compile_definitions(${name}_${isa} PRIVATE FOOTHILL_TARGET=${isa} ${FOOTHILL_${isa}}
       HWY_COMPILE_ONLY_STATIC HWY_HEADER_ONLY HWY_DISABLE_PCLMUL_AES)
     # Otherwise GCC keeps structs of several vectors in memory.
-    target_compile_options(foothill_${isa} PRIVATE
+    target_compile_options(${name}_${isa} PRIVATE
       $<$<CXX_COMPILER_ID:GNU>:--param=sra-max-scalarization-size-Ospeed=1024>)
-    target_link_libraries(foothill_${isa} PRIVATE foothill_hwy)
-    list(APPEND objects $<TARGET_OBJECTS:foothill_${isa}>)
+    target_link_libraries(${name}_${isa} PRIVATE foothill_hwy)
+    list(APPEND objects $<TARGET_OBJECTS:${name}_${isa}>)
   endforeach()
   set(${result} ${objects} PARENT_SCOPE)
 endfunction()

@@ -1,14 +1,20 @@
 include(GoogleTest)
 
-add_library(foothill_samples OBJECT expert_samples.cc node_samples.cc samples.cc)
+# Each operator's examples and samples, which the suites here and in tests/cuda find by its name.
+file(GLOB operator_tests CONFIGURE_DEPENDS ops/*_test.cc)
+add_library(foothill_samples OBJECT operator_tests.cc samples.cc ${operator_tests})
 foothill_configure(foothill_samples)
+set_target_properties(foothill_samples PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+target_compile_options(foothill_samples PRIVATE -O1)
 target_include_directories(foothill_samples PUBLIC .)
 target_link_libraries(foothill_samples PUBLIC GTest::gtest)
 
-add_executable(foothill_tests
+foothill_cpu_kernels(foothill_probes probes cpu_numerics.cc)
+add_executable(foothill_tests ${probes}
   api_test.cc arbitrary_call.cc arithmetic_test.cc bounds_test.cc definitions_test.cc
-  exit_test.cc radix_test.cc same_bits_test.cc threads_test.cc)
+  exit_test.cc numerics_test.cc radix_test.cc same_bits_test.cc threads_test.cc)
 foothill_configure(foothill_tests)
+target_compile_options(foothill_tests PRIVATE -O1)
 target_compile_definitions(foothill_tests PRIVATE FOOTHILL_TARGET=portable)
 target_link_libraries(foothill_tests PRIVATE foothill foothill_samples GTest::gtest_main)
 gtest_discover_tests(foothill_tests DISCOVERY_MODE PRE_TEST)

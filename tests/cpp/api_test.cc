@@ -1,96 +1,17 @@
-// The C++ door. The numbers are worked examples; tests/python checks the arithmetic at length.
+// The C++ interface. The numbers are worked examples; tests/python checks the arithmetic at length.
 #include <array>
 
-#include "support.h"
+#include "operator_tests.h"
+#include "ops/registry.h"
 
 namespace foothill::testing {
 namespace {
 
-using Bytes = std::vector<std::int8_t>;
-using Halves = std::vector<std::uint16_t>;
-using Floats = std::vector<float>;
-using Words = std::vector<std::int32_t>;
+class Operator : public ::testing::TestWithParam<const OpDef*> {};
 
-const Halves kRow = {0x3C00, 0xC000, 0x3800, 0x4400};  // 1, -2, 0.5, 4
+TEST_P(Operator, GivesItsWorkedExample) { tests_of(*GetParam()).example(); }
 
-TEST(Api, DynamicQuant) {
-  const Tensor x(kRow.data(), kFloat16, {1, 4});
-  const DynamicQuantResult symmetric = dynamic_quant(x);
-  EXPECT_EQ(values_of<std::int8_t>(symmetric.y), (Bytes{32, -64, 16, 127}));
-  EXPECT_EQ(values_of<float>(symmetric.scale), Floats{0.031496063f});
-  EXPECT_FALSE(symmetric.offset);
-
-  const DynamicQuantResult asymmetric = dynamic_quant(x, {.is_symmetrical = false});
-  EXPECT_EQ(values_of<std::int8_t>(asymmetric.y), (Bytes{0, -128, -22, 127}));
-  EXPECT_EQ(values_of<float>(asymmetric.offset.value()), Floats{-42.999985f});
-
-  const DynamicQuantResult columns = dynamic_quant(
-      x, {.dst_type = kHiFloat8, .quant_mode = Granularity::kPerChannel, .dst_type_max = 2});
-  EXPECT_EQ(values_of<float>(columns.scale), (Floats{0.5, 1, 0.25, 2}));
-}
-
-TEST(Api, DequantSwigluQuant) {
-  const Tensor x = tensor_of(kInt32, {1, 4}, Words{20, 1, -3, 2});
-  DequantSwigluQuantOptions options{.weight_scale = tensor_of(kFloat32, {4}, Floats(4, 1)),
-                                    .activate_left = true,
-                                    .quant_mode = QuantMode::kDynamic};
-  for (const Bytes& expected : {Bytes{-127, 3}, Bytes{127, 0}, Bytes{-127, 23}, Bytes{-127, 9}}) {
-    EXPECT_EQ(values_of<std::int8_t>(dequant_swiglu_quant(x, options).y), expected);
-    ++options.swiglu_mode;
-  }
-  options.swiglu_mode = 1;
-  options.clamp_limit = 10;
-  options.glu_alpha = 1;
-  options.glu_bias = 0;
-  EXPECT_EQ(values_of<std::int8_t>(dequant_swiglu_quant(x, options).y), (Bytes{127, -4}));
-}
-
-TEST(Api, LaPreprocess) {
-  const Tensor x(kRow.data(), kFloat16, {1, 2, 2, 1});
-  const LaPreprocessResult result = la_preprocess(x, x, x, {.align_len = 3});
-  EXPECT_EQ(result.out_key.shape(), (Shape{1, 2, 3, 1}));
-  EXPECT_EQ(values_of<std::uint16_t>(result.out_key),
-            (Halves{0x3C00, 0x3800, 0, 0xC000, 0x4400, 0}));
-}
-
-TEST(Api, ForeachExpm1InPlace) {
-  const std::vector x = {tensor_of(kFloat32, {2}, Floats{1, 1e-8f}), Tensor(kFloat32, {0})};
-  foreach_expm1(x, {.out = x});
-  EXPECT_EQ(values_of<float>(x[0]), (Floats{1.7182819f, 1e-8f}));
-}
-
-TEST(Api, AscendDequantS16) {
-  const Tensor y = ascend_dequant_s16(
-      tensor_of(kInt32, {2, 2}, Words{-9, 1000, 200000, -50}),
-      tensor_of<std::uint64_t>(kUInt64, {2}, {0x100000000, 0x300000000}),
-      {.x1 = tensor_of<std::int16_t>(kInt16, {2}, {-100, 5}), .relu_flag = true});
-  EXPECT_EQ(values_of<std::int16_t>(y), (std::vector<std::int16_t>{0, 67, 32667, 1}));
-}
-
-TEST(Api, QuantMatmulDoesNotSaturate) {
-  const Tensor x = tensor_of(kInt8, {1, 64}, Bytes(64, 127));
-  const Tensor w = pack_weight(tensor_of(kInt8, {64, 16}, Bytes(1024, 127)));
-  for_each_isa([&] { EXPECT_EQ(values_of<std::int32_t>(quant_matmul(x, w)), Words(16, 1032256)); });
-}
-
-TEST(Api, ALayerOfExperts) {
-  using Floats = std::vector<float>;
-  const Tensor one = tensor_of(kFloat32, {1}, Floats{1});
-  const Tensor x = quantize(tensor_of(kFloat32, {2, 1}, Floats{2.5f, 3.5f}), one);
-  const auto [rows, row_idx, totals, unused] =
-      moe_init_routing(x, tensor_of(kInt32, {2, 2}, Words{2, 0, 0, 2}), {.expert_num = 3});
-  EXPECT_EQ(values_of<std::int8_t>(rows), (Bytes{2, 4, 2, 4}));
-  EXPECT_EQ(values_of<std::int32_t>(row_idx), (Words{2, 0, 1, 3}));
-
-  // Gates of 40 or more pass as they are.
-  const Tensor weight = tensor_of(kInt8, {3, 1, 2}, Bytes{20, 1, 99, 99, 30, -1});
-  const Tensor h = grouped_matmul(
-      rows, {weight}, totals,
-      {.scale = tensor_of(kFloat32, {3, 2}, Floats(6, 1)), .output_dtype = kFloat16});
-  const Tensor y = moe_token_unpermute(
-      swiglu(h), row_idx, {.probs = tensor_of(kFloat32, {2, 2}, Floats{0.5f, 1, 2, 1})});
-  EXPECT_EQ(values_of<std::uint16_t>(y), (Halves{0x4D00, 0x5900}));  // 20 and 160
-}
+INSTANTIATE_TEST_SUITE_P(Api, Operator, ::testing::ValuesIn(ops::registry()), operator_name);
 
 TEST(Api, WritesThroughStrides) {
   Bytes y(8, 99);
@@ -118,6 +39,27 @@ TEST(Api, RefusesByName) {
   EXPECT_EQ(blame([] { Tensor::empty(kInt4, {2}); }), "dtype");
   EXPECT_EQ(blame([] { Tensor(nullptr, kInt8, {3}, {-(1LL << 62)}).size(); }), "strides");
   EXPECT_EQ(blame([] { set_num_threads(0); }), "n");
+}
+
+TEST(Api, AnErrorHasTheFieldsOfItsMessage) {
+  try {
+    swiglu(Tensor(kRow.data(), kFloat16, {3}));
+    FAIL();
+  } catch (const Error& error) {
+    EXPECT_EQ(error.function(), "swiglu");
+    EXPECT_EQ(error.parameter(), "x");
+    EXPECT_EQ(error.reason(), "must be even along axis -1, got shape [3]");
+    EXPECT_STREQ(error.what(), "swiglu: x must be even along axis -1, got shape [3]");
+  }
+}
+
+TEST(Api, NamesAndSettings) {
+  EXPECT_EQ(dtype_from_name(name_of(kHiFloat8)), kHiFloat8);
+  EXPECT_EQ(dtype_from_code(27), kBFloat16);
+  EXPECT_EQ(storage_of(kInt4), kUInt8);
+  EXPECT_EQ((Shape{2}.followed_by(3)), (Shape{2, 3}));
+  set_num_threads(5);
+  EXPECT_EQ(get_num_threads(), 5);
 }
 
 TEST(ApiDeathTest, ADebugBuildAssertsThatDataHasItsType) {

@@ -7,9 +7,8 @@
 #include <numeric>
 
 #include "fence.h"
+#include "operator_tests.h"
 #include "ops/registry.h"
-#include "samples.h"
-#include "support.h"
 
 namespace foothill::testing {
 namespace {
@@ -71,6 +70,9 @@ Attr change(const Attr& attr, Choices& choices) {
   if (std::holds_alternative<int64_t>(attr)) return choices.integer();
   if (std::holds_alternative<DType>(attr)) return choices.dtype();
   if (std::holds_alternative<Choice>(attr)) return Choice(choices.below(7) - 1);
+  if (std::holds_alternative<Ints>(attr))
+    return choices.one_in(4) ? Attr(Absent()) : Ints(choices.below(4), choices.integer());
+  if (std::holds_alternative<Absent>(attr)) return attr;
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   return choices.among({0.5, -3.0, 0.0, 1e-42, 3e38, 1e300, kInfinity, std::nan("")});
 }
@@ -183,7 +185,7 @@ Call describe_call(const Sample& sample, Choices& choices) {
     if (choices.one_in(64)) input = input.empty() ? Operand{sample.call.input(0)} : Operand();
     for (Tensor& tensor : input) {
       const DType dtype = choices.one_in(64) ? choices.dtype() : tensor.dtype();
-      tensor = lay_out(dtype, resize(tensor.shape()), /*written=*/false, choices);
+      tensor = lay_out(dtype, resize(tensor.shape()), call.op.inputs[i].mutated, choices);
     }
   }
   return call;
@@ -207,6 +209,17 @@ bool is_untouched(const Tensor& tensor) {
                      [](char byte) { return byte == Fence::kFiller; });
 }
 
+// Says whether a call's outputs still hold the filler, and its inputs their dense copies' values.
+bool is_as_before(const Call& call, const Call& copies) {
+  for (std::size_t i = 0; i < call.inputs.size(); ++i) {
+    if (!call.op.inputs[i].mutated) continue;
+    if (digest({dense_copy(call.input(i))}) != digest(copies.inputs[i])) return false;
+  }
+  return std::ranges::all_of(call.outputs, [](const Operand& output) {
+    return std::ranges::all_of(output, is_untouched);
+  });
+}
+
 // Takes the results out, which must leave nothing but the filler between them.
 std::uint64_t collect(const Call& call) {
   std::vector<Tensor> results;
@@ -219,9 +232,7 @@ std::uint64_t collect(const Call& call) {
   return digest(results);
 }
 
-std::uint64_t digest_of_plain_run(const Call& described) {
-  Sample plain{"", described};
-  for (Operand& input : plain.call.inputs) std::ranges::transform(input, input.begin(), dense_copy);
+std::uint64_t digest_of_plain_run(const Sample& plain) {
   set_isa(Isa::kPortable);
   set_num_threads(1);
   return digest(plain.run());
@@ -248,7 +259,8 @@ Outcome make_call(const Sample& sample, Choices& choices) {
     for (Tensor& tensor : output) tensor = fence.reserve(tensor);
   }
   fill_inputs(call, sample, fence, choices);
-  const Call described = call;
+  Sample plain{"", call};
+  for (Operand& input : plain.call.inputs) std::ranges::transform(input, input.begin(), dense_copy);
   if (choices.one_in(2) && call.op.inputs.size() > 1 && call.op.inputs[1].may_be_packed) {
     for (Tensor& weight : call.inputs[1]) weight = pack_weight(weight);
   }
@@ -257,10 +269,10 @@ Outcome make_call(const Sample& sample, Choices& choices) {
   try {
     run(call);
   } catch (const Error&) {
-    expect(std::ranges::all_of(results_of(call), is_untouched), call, "wrote, then refused");
+    expect(is_as_before(call, plain.call), call, "wrote, then refused");
     throw;
   }
-  expect(collect(call) == digest_of_plain_run(described), call, "differs from its plain run");
+  expect(collect(call) == digest_of_plain_run(plain), call, "differs from its plain run");
   return Outcome::kRan;
 }
 

@@ -61,12 +61,30 @@ void check_sigmoid(std::uint64_t stride) {
   EXPECT_LT(worst, 5e-7);
 }
 
+void check_exp(std::uint64_t stride) {
+  std::int64_t worst = 0;
+  sweep_floats(stride, [&](const std::vector<float>& inputs) {
+    for (const float x : inputs) {
+      const float got = portable::exp(x);
+      const auto want = static_cast<float>(std::exp(static_cast<double>(x)));
+      ASSERT_TRUE(std::isnan(got) == std::isnan(want) && std::isinf(got) == std::isinf(want)) << x;
+      if (std::isnan(want)) continue;
+      worst = std::max<std::int64_t>(
+          worst, std::abs(std::bit_cast<std::int32_t>(got) - std::bit_cast<std::int32_t>(want)));
+    }
+  });
+  std::cout << "exp: at worst " << worst << " ulp\n";
+  EXPECT_LE(worst, 1);
+}
+
+TEST(Accuracy, Exp) { check_exp(1021); }
 TEST(Accuracy, Expm1) {
   for_each_isa([] { check_expm1(1021); });
 }
 TEST(Accuracy, Sigmoid) { check_sigmoid(1021); }
 
 // All 2^32 inputs take minutes.
+TEST(Accuracy, DISABLED_EveryExp) { check_exp(1); }
 TEST(Accuracy, DISABLED_EveryExpm1) { check_expm1(1); }
 TEST(Accuracy, DISABLED_EverySigmoid) { check_sigmoid(1); }
 

@@ -5,9 +5,8 @@
 
 #include "arbitrary_call.h"
 #include "fence.h"
+#include "operator_tests.h"
 #include "ops/registry.h"
-#include "samples.h"
-#include "support.h"
 
 namespace foothill::testing {
 namespace {

@@ -2,8 +2,8 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "samples.h"
-#include "support.h"
+#include "operator_tests.h"
+#include "ops/registry.h"
 
 namespace foothill::testing {
 namespace {
@@ -13,10 +13,8 @@ namespace {
 [[noreturn]] void run_samples_before_and_during_exit() {
   static const auto digest_of_one_sample_each = [] {
     std::vector<Tensor> results;
-    const OpDef* previous = nullptr;
-    for (const Sample& sample : samples()) {
-      if (std::exchange(previous, &sample.call.op) == &sample.call.op) continue;
-      for (const Tensor& result : sample.run()) results.push_back(result);
+    for (const OpDef* op : ops::registry()) {
+      for (const Tensor& result : samples_of(*op)[0].run()) results.push_back(result);
     }
     return digest(results);
   };

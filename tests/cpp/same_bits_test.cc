@@ -2,8 +2,7 @@
 #include <cfenv>
 #include <iostream>
 
-#include "samples.h"
-#include "support.h"
+#include "operator_tests.h"
 
 namespace foothill::testing {
 namespace {

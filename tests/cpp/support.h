@@ -12,6 +12,15 @@ namespace foothill::testing {
 
 using enum DType;
 
+using Bytes = std::vector<std::int8_t>;
+using Shorts = std::vector<std::int16_t>;
+using Halves = std::vector<std::uint16_t>;
+using Words = std::vector<std::int32_t>;
+using Longs = std::vector<std::int64_t>;
+using Floats = std::vector<float>;
+
+inline const Halves kRow = {0x3C00, 0xC000, 0x3800, 0x4400};  // 1, -2, 0.5 and 4 as float16
+
 template <class T>
 Tensor tensor_of(DType dtype, const Shape& shape, const std::vector<T>& values) {
   Tensor tensor = Tensor::empty(dtype, shape);
@@ -20,13 +29,13 @@ Tensor tensor_of(DType dtype, const Shape& shape, const std::vector<T>& values) 
   return tensor;
 }
 
-// Of a contiguous tensor.
+// Returns the elements of a contiguous tensor.
 template <class T>
 std::vector<T> values_of(const Tensor& tensor) {
   return {tensor.data<T>(), tensor.data<T>() + tensor.size() * tensor.item_size() / sizeof(T)};
 }
 
-// The parameter that a call is refused for.
+// Returns the parameter that a call is refused for.
 template <class Function>
 std::string blame(const Function& call) {
   try {

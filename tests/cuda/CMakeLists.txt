@@ -1,8 +1,9 @@
 # One set of tests, linked twice: with the real back end, and with its source on the emulator.
 include(GoogleTest)
 
-add_library(foothill_cuda_tests OBJECT gpu.cc plan_samples.cc runtime_test.cc same_bits_test.cc)
+add_library(foothill_cuda_tests OBJECT gpu.cc runtime_test.cc same_bits_test.cc)
 foothill_configure(foothill_cuda_tests)
+target_compile_options(foothill_cuda_tests PRIVATE -O1)
 target_include_directories(foothill_cuda_tests SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(foothill_cuda_tests PUBLIC foothill_samples GTest::gtest_main)
 

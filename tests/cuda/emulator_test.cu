@@ -1,7 +1,6 @@
 // The emulator catches what it is there to catch.
 #include "cuda/vec.cuh"
 #include "gpu.h"
-#include "plan_samples.h"
 
 namespace foothill::testing {
 namespace {
@@ -19,7 +18,7 @@ class Emulator : public Gpu {
 
 TEST_F(Emulator, CatchesEveryKernelWithItsBarrierRemoved) {
   int caught = 0;
-  for (const Sample& sample : plan_samples()) {
+  for (const Sample& sample : gpu_samples()) {
     const Job job = job_of(sample);
     const Notes plan = explain(job.call, device_, {1 << 18, 1}).plan;
     if (plan[0].second != "a block per row" || sample.run()[1].data<float>()[0] == 0) continue;

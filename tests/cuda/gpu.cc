@@ -134,8 +134,12 @@ Tensor Gpu::fetch(const Placed& placed) const { return gather(placed, fetch(plac
 
 Job Gpu::job_of(const Sample& sample, const std::function<Layout()>& layout) const {
   Job job{sample.call};
-  for (Operand& input : job.call.inputs) {
-    for (Tensor& tensor : input) tensor = job.inputs.emplace_back(place(tensor, layout())).view;
+  std::vector<Placed> mutated;
+  for (std::size_t i = 0; i < job.call.inputs.size(); ++i) {
+    for (Tensor& tensor : job.call.inputs[i]) {
+      tensor = job.inputs.emplace_back(place(tensor, layout())).view;
+      if (job.call.op.inputs[i].mutated) mutated.push_back(job.inputs.back());
+    }
   }
   sample.apply_weight(job.call, context_);
   job.call.set_context(context_);
@@ -143,21 +147,22 @@ Job Gpu::job_of(const Sample& sample, const std::function<Layout()>& layout) con
   Outputs out = job.call.outputs;
   for (Operand& output : out) {
     for (Tensor& tensor : output) {
-      const Placed& placed = job.outputs.emplace_back(reserve(tensor, layout()));
+      const Placed& placed = job.results.emplace_back(reserve(tensor, layout()));
       copy(filler(placed.buffer.size()), placed.buffer);
       tensor = placed.view;
     }
   }
   bind_out(job.call, out);
+  job.results.insert(job.results.end(), mutated.begin(), mutated.end());
   return job;
 }
 
 std::vector<Tensor> Gpu::results_of(const Job& job) const {
   std::vector<Tensor> results;
-  results.reserve(job.outputs.size());
-  for (const Placed& output : job.outputs) results.push_back(download(output.buffer));
+  results.reserve(job.results.size());
+  for (const Placed& output : job.results) results.push_back(download(output.buffer));
   wait();
-  std::ranges::transform(job.outputs, results, results.begin(), gather);
+  std::ranges::transform(job.results, results, results.begin(), gather);
   return results;
 }
 

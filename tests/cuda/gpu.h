@@ -3,8 +3,8 @@
 
 #include <cuda_runtime_api.h>
 
-#include "samples.h"
-#include "support.h"
+#include "cuda/queue.h"
+#include "operator_tests.h"
 
 namespace foothill::testing {
 
@@ -29,7 +29,29 @@ struct Placed {
 struct Job {
   Call call;
   std::vector<Placed> inputs{};
-  std::vector<Placed> outputs{};
+  std::vector<Placed> results{};  // the outputs, and then the inputs that are written in place
+};
+
+// A capture of what `work` queues on a stream.
+class Graph {
+ public:
+  Graph(Device device, Stream stream, const std::function<void()>& work)
+      : guard_(device), stream_(stream) {
+    cuda::check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal), "begin a capture");
+    work();
+    cudaGraph_t graph = nullptr;
+    cuda::check(cudaStreamEndCapture(stream, &graph), "end a capture");
+    cuda::check(cudaGraphInstantiate(&instance_, graph, 0), "instantiate a graph");
+    cudaGraphDestroy(graph);
+  }
+  ~Graph() { cudaGraphExecDestroy(instance_); }
+
+  void replay() const { cuda::check(cudaGraphLaunch(instance_, stream_), "launch a graph"); }
+
+ private:
+  cuda::DeviceGuard guard_;
+  Stream stream_;
+  cudaGraphExec_t instance_ = nullptr;
 };
 
 class Gpu : public ::testing::Test {

@@ -3,32 +3,9 @@
 
 #include "cuda/queue.h"
 #include "gpu.h"
-#include "plan_samples.h"
 
 namespace foothill::testing {
 namespace {
-
-// What `work` queues on a stream.
-class Graph {
- public:
-  Graph(Device device, Stream stream, const std::function<void()>& work)
-      : guard_(device), stream_(stream) {
-    cuda::check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal), "begin a capture");
-    work();
-    cudaGraph_t graph = nullptr;
-    cuda::check(cudaStreamEndCapture(stream, &graph), "end a capture");
-    cuda::check(cudaGraphInstantiate(&instance_, graph, 0), "instantiate a graph");
-    cudaGraphDestroy(graph);
-  }
-  ~Graph() { cudaGraphExecDestroy(instance_); }
-
-  void replay() const { cuda::check(cudaGraphLaunch(instance_, stream_), "launch a graph"); }
-
- private:
-  cuda::DeviceGuard guard_;
-  Stream stream_;
-  cudaGraphExec_t instance_ = nullptr;
-};
 
 Sample grouped_swiglu(const Tensor& x, const Tensor& table) {
   const int64_t groups = table.shape()[0];
@@ -76,22 +53,6 @@ TEST_F(Gpu, AGraphReplaysOnNewData) {
   }
 }
 
-// A capture fails if a call waits, or allocates outside its stream. This includes cuBLAS's first
-// use.
-TEST_F(Gpu, EveryPlanCanBeCaptured) {
-  for (const auto& list : {plan_samples(), expert_samples()}) {
-    for (const Sample& sample : list) {
-      const std::uint64_t expected = digest(sample.run());
-      for (const Layout layout : {Layout::kDense, Layout::kRagged}) {
-        const Job job = job_of(sample, [=] { return layout; });
-        const Graph graph(device_, context_.stream, [&] { run(job.call); });
-        graph.replay();
-        EXPECT_EQ(digest(results_of(job)), expected) << sample;
-      }
-    }
-  }
-}
-
 TEST_F(Gpu, CountsPastTheRowsEndThere) {
   constexpr int64_t kHuge = std::numeric_limits<int64_t>::max();
   const Tensor x = moderate(kInt32, {3, 64}, 12);
@@ -118,30 +79,6 @@ TEST_F(Gpu, NoTableLeadsOutOfBounds) {
         for (const float scale : values_of<float>(results_of(job)[1])) {
           EXPECT_TRUE(scale >= 0 && scale < 1) << sample << ": " << scale;
         }
-      }
-    }
-  }
-}
-
-// An unwritten element would keep the filler, which is a large number.
-TEST_F(Gpu, NoExpertsTableLeadsOutOfBounds) {
-  using enum GroupListType;
-  for (const int64_t experts : {1, 5, 70}) {
-    for (const int top : {2, 7, 30}) {
-      const auto product = [&](GroupListType type, const Shape& table) {
-        return call_of(moderate(kInt8, {50, 16}), {moderate(kInt8, {experts, 16, 8})},
-                       moderate(kInt64, table, top), {.group_list_type = type});
-      };
-      const Tensor x = moderate(kFloat32, {20, 8});
-      for (const Call& call :
-           {product(kTotals, {experts}), product(kCounts, {experts}), product(kPairs, {experts, 2}),
-            call_of(x, moderate(kInt32, {20, 3}, top),
-                    MoeInitRoutingOptions{.expert_num = experts}),
-            call_of(x, moderate(kInt32, {experts}, top), MoeTokenUnpermuteOptions{})}) {
-        const Job job = job_of({"bad", call});
-        run(job.call);
-        const std::vector<int32_t> words = values_of<int32_t>(results_of(job)[0]);
-        EXPECT_EQ(std::ranges::count(words, 0x7B7B7B7B), 0) << call.op.name;
       }
     }
   }
