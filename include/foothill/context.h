@@ -10,7 +10,7 @@
 
 namespace foothill {
 
-// Where threads come from. A host with a pool of its own implements this.
+// Supplies the threads that a call runs on. A host with a pool of its own implements this.
 class Executor {
  public:
   virtual ~Executor() = default;
@@ -21,19 +21,20 @@ class Executor {
   virtual void parallel_for(std::int64_t count, const std::function<void(std::int64_t)>& task) = 0;
 };
 
-// How a call runs. It never changes what the call computes.
+// Says how a call runs. It never changes what the call computes.
 struct Context {
   Executor* executor = nullptr;  // null for Foothill's own pool
-  // Hears of sizes that the named chip may not have room for.
+  // Receives a warning for each size that the named chip may not have room for.
   std::function<void(const std::string&)> warn{};
 
-  // For tensors on a GPU. A call queues its work on the stream, and returns without waiting.
+  // A call on GPU tensors queues its work on this stream, and returns without waiting.
   Stream stream = nullptr;
-  // Null for cudaMallocAsync, whose memory is freed on the same stream, which must outlive it.
+  // Supplies GPU memory. If it is null, memory comes from cudaMallocAsync and is freed on `stream`,
+  // which must outlive it.
   Allocator* allocator = nullptr;
 };
 
-// The size of Foothill's own pool, the caller included: 1 to 1024. It starts as
+// These get and set the size of Foothill's own pool, the caller included: 1 to 1024. It starts as
 // FOOTHILL_NUM_THREADS, or else as the number of CPUs that the process may use: those of its
 // affinity mask, or its container's quota if that is less.
 int get_num_threads();
@@ -45,7 +46,8 @@ enum class Isa { kPortable, kNeon, kAvx2, kAvx512 };
 std::string_view name_of(Isa isa);
 std::vector<Isa> available_isas();
 
-// The instruction set in use. It starts as the best one available that FOOTHILL_ISA allows.
+// These get and set the instruction set in use. It starts as the best one available that
+// FOOTHILL_ISA allows.
 Isa get_isa();
 void set_isa(Isa isa);
 

@@ -7,7 +7,7 @@ struct CUstream_st;
 
 namespace foothill {
 
-// Where a tensor's memory is, and so where the operators that read it run.
+// Says where a tensor's memory is, and so where the operators that read it run.
 struct Device {
   enum class Kind : std::uint8_t { kCpu, kCuda };
 
@@ -23,18 +23,18 @@ struct Device {
 // A cudaStream_t. Null is the legacy default stream.
 using Stream = CUstream_st*;
 
-// Where a GPU's results and scratch memory come from. A host with a pool of its own implements
+// Supplies the memory for a GPU's results and scratch. A host with a pool of its own implements
 // this.
 class Allocator {
  public:
   virtual ~Allocator() = default;
 
-  // Returns memory aligned to 16 bytes, or throws. Scratch is let go while work on it is still
+  // Returns memory aligned to 16 bytes, or throws. Scratch is released while work on it is still
   // queued, so it may be reused at once on `stream` alone.
   virtual std::shared_ptr<void> allocate(std::int64_t bytes, Device device, Stream stream) = 0;
 };
 
-// Whether this build has the CUDA kernels. It does not look for a driver.
+// Says whether this build has the CUDA kernels. It does not look for a driver.
 bool built_with_cuda();
 
 }  // namespace foothill

@@ -33,7 +33,7 @@ enum class DType : std::uint8_t {
 std::string_view name_of(DType dtype);
 int bits_of(DType dtype);
 
-// The type of a tensor that holds values of `dtype`.
+// Returns the dtype of a tensor that holds values of `dtype`.
 DType storage_of(DType dtype);
 
 std::optional<DType> dtype_from_name(std::string_view name);

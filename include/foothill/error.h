@@ -7,8 +7,8 @@
 
 namespace foothill {
 
-// A refused call. It is thrown before anything is written, and reads
-// "operator: parameter must ..., got ...".
+// Reports a refused call. It is thrown before anything is written, and reads "operator: parameter
+// must ..., got ...".
 class Error : public std::invalid_argument {
  public:
   enum class Kind { kValue, kType };
@@ -22,7 +22,7 @@ class Error : public std::invalid_argument {
         reason_(reason) {}
 
   Kind kind() const { return kind_; }
-  // The three parts of the message. The function is mostly an operator.
+  // These return the three parts of the message. The function is usually an operator.
   const std::string& function() const { return function_; }
   const std::string& parameter() const { return parameter_; }
   const std::string& reason() const { return reason_; }
@@ -34,8 +34,8 @@ class Error : public std::invalid_argument {
   std::string reason_;
 };
 
-// A result, or a kernel's scratch, that does not fit in the host's memory. After scratch, the
-// outputs may be partly written.
+// Reports that a result, or a kernel's scratch, does not fit in the host's memory. After scratch,
+// the outputs may be partly written.
 class OutOfMemory : public std::bad_alloc {
  public:
   OutOfMemory(std::string_view function, std::string_view result, std::string_view reason)
@@ -44,10 +44,10 @@ class OutOfMemory : public std::bad_alloc {
   const char* what() const noexcept override { return message_.what(); }
 
  private:
-  Error message_;  // which, unlike a string, is copied without throwing
+  Error message_;  // unlike a string, it is copied without throwing
 };
 
-// A failure that the CUDA runtime or cuBLAS reported. The outputs may be partly written.
+// Reports a failure of the CUDA runtime or of cuBLAS. The outputs may be partly written.
 class CudaError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

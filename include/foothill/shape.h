@@ -9,7 +9,7 @@ namespace foothill {
 
 inline constexpr int kMaxRank = 8;
 
-// A dimension, or a rank, that shape inference has not been told.
+// Marks a dimension, or a rank, that shape inference has not been told.
 inline constexpr std::int64_t kUnknown = -1;
 
 class Shape {
@@ -33,7 +33,7 @@ class Shape {
   Shape without(int axis) const;
   Shape followed_by(std::int64_t dim) const;
 
-  // The number of elements, or kUnknown.
+  // Returns the number of elements, or kUnknown.
   std::int64_t size() const;
 
   bool operator==(const Shape&) const = default;

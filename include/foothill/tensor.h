@@ -26,7 +26,7 @@ class Tensor {
  public:
   enum class Layout : std::uint8_t {
     kStrided,
-    kPacked,  // from pack_weight: only quant_matmul can read it
+    kPacked,  // from pack_weight: only the matrix products can read it
   };
 
   // Borrows `data`. Operators write only to `out`, and to inputs that they say they update in
@@ -36,15 +36,17 @@ class Tensor {
   Tensor(const void* data, DType dtype, const Shape& shape, Device device)
       : Tensor(data, dtype, shape, {}, device) {}
 
-  // A dtype and a shape with no memory behind them.
+  // Describes a dtype and a shape, with no memory behind them.
   Tensor(DType dtype, const Shape& shape) : Tensor(nullptr, dtype, shape) {}
 
-  // Row-major and uninitialised. On a GPU it comes from the context's allocator.
+  // Allocates a row-major, uninitialised tensor. On a GPU its memory comes from the context's
+  // allocator.
   static Tensor empty(DType dtype, const Shape& shape, Device device = {},
                       const Context& context = {});
 
-  // A debug build asserts that T fits the dtype. Any tensor may be seen as bytes, or as integers of
-  // the size of its elements, and one of bytes as any integers.
+  // Returns the address of the first element. A debug build asserts that T fits the dtype. Any
+  // tensor may be seen as bytes, or as integers of the size of its elements, and one of bytes as
+  // any integers.
   template <class T = void>
   T* data() const {
     if constexpr (std::is_arithmetic_v<T>) {
@@ -67,7 +69,7 @@ class Tensor {
  private:
   friend Tensor pack_weight(const Tensor& w, const Context& context);
 
-  // The same memory, standing for the packed form of an int8 tensor of this shape.
+  // Returns this memory, marked as the packed form of an int8 weight of this shape.
   Tensor as_packed(const Shape& shape) const;
 
   void* data_;

@@ -1,4 +1,4 @@
-// Joins the core to the CUDA back end and the operators' kernels.
+// Joins src/core to the CUDA back end and the operators' kernels.
 #include "core/gpu_backend.h"
 #include "core/immortal.h"
 #include "cuda/queue.h"

@@ -7,7 +7,8 @@
 
 namespace foothill {
 
-// A tensor's axes, innermost first, with neighbours merged wherever one continues the other.
+// Lists a tensor's axes, innermost first. Neighbours are merged wherever one continues the other in
+// memory, so a dense tensor has a single axis.
 struct Axes {
   explicit Axes(const Tensor& tensor) : dims{1}, steps{tensor.item_size()} {
     for (int axis = tensor.rank() - 1; axis >= 0; --axis) {

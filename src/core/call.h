@@ -1,8 +1,8 @@
-// One use of an operator, on its way from an interface to a kernel:
+// A Call is one use of an operator, on its way from an interface to a kernel:
 //
 //   Call call(op);         the interface fills in inputs, attributes and the chip
 //   prepare(call);         refuses it, or describes the outputs
-//   bind_out(call, out);   or they are allocated
+//   bind_out(call, out);   or allocate_outputs(call)
 //   run(call);
 #pragma once
 
@@ -22,14 +22,14 @@
 
 namespace foothill {
 
-// No tensor (an absent option), one, or the members of a list.
+// Holds the tensors of one input or output: none if it is absent, one, or the members of a list.
 using Operand = std::vector<Tensor>;
 using Outputs = InlineArray<Operand, 5>;
 
 struct Call {
   explicit Call(const OpDef& def);
 
-  // Arguments and results, by their position in the OpDef.
+  // Arguments and results are indexed by their position in the OpDef.
   const OpDef& op;
   InlineArray<Operand, 8> inputs;
   InlineArray<Attr, 9> attrs;
@@ -39,15 +39,15 @@ struct Call {
   Executor* executor;
   Stream stream = nullptr;
   Allocator* allocator = nullptr;
-  // Whether `run` looks into group and index tables first. The kernels clamp them in any case.
+  // Says whether `run` validates group and index tables first. The kernels clamp them in any case.
   bool checks_values = true;
-  // What the interface calls a parameter or a result, if it has names of its own.
+  // Translates the name of a parameter or a result, if the interface has names of its own.
   std::function<std::string(std::string_view)> spelling;
 
-  // Found by `check`.
+  // `check` fills these in.
   InlineArray<DType, 5> output_dtypes;
   std::vector<std::string> warnings;
-  std::vector<DimExpr> dim_exprs;  // of the named dimensions, in the order of their names
+  std::vector<DimExpr> dim_exprs;  // one for each named dimension, in order
 
   void set_context(const Context& context);
   Context context() const {
@@ -85,7 +85,8 @@ struct Call {
     return op.attrs[index].choices[std::get<Choice>(attrs[index]).index];
   }
 
-  // An output's dimension. From named ones it makes a new name, so a tracer can follow it.
+  // Computes an output's dimension from two others. If either is named, the result is a new name
+  // whose DimExpr is recorded, so that a tracer can follow it.
   int64_t derive(DimExpr::Kind kind, int64_t a, int64_t b);
   int64_t divided(int64_t dim, int64_t by) {
     return by == 1 ? dim : derive(DimExpr::Kind::kQuotient, dim, by);
@@ -95,7 +96,8 @@ struct Call {
     return kFirstName + (std::ssize(dim_exprs) - 1);
   }
 
-  // An attribute that names an axis of `shape`, from either end.
+  // Returns an attribute that names an axis of `shape`, from either end. Refuses one that is out of
+  // range.
   int axis_attr(int index, const Shape& shape) const;
 
   // Adds a tensor of this shape to an output. The type comes from the matching dtype row.
@@ -103,7 +105,7 @@ struct Call {
     outputs[output].emplace_back(storage_of(output_dtypes[output]), shape);
   }
 
-  // Messages are put together only when they are needed.
+  // These throw an Error, or record a warning. The pieces of `why` are joined only when needed.
   template <class... Pieces>
   [[noreturn, gnu::cold]] void refuse(std::string_view parameter, const Pieces&... why) const {
     throw Error(Error::Kind::kValue, op.name, parameter, concat(why...));
@@ -133,7 +135,7 @@ struct Call {
     refuse(name(input), "must have shape ", any_of(distinct), when..., ", got ", shape(input));
   }
 
-  // A shape computed from `parameter`, which takes the blame if it is too large.
+  // Makes a Shape of dims that were computed from `parameter`, which is blamed if it is too large.
   Shape checked_shape(std::string_view parameter, std::span<const int64_t> dims) const;
 };
 
@@ -143,7 +145,7 @@ void check(Call& call);
 // Checks a call that is going to run, and so needs memory behind its inputs.
 void prepare(Call& call);
 
-// Has a prepared call write into the caller's tensors.
+// Checks the caller's tensors, and makes them the outputs of a prepared call.
 void bind_out(Call& call, Outputs out);
 
 // Runs allocate(), which makes a result like this one, and names the result if it does not fit.
@@ -159,7 +161,7 @@ auto allocating(std::string_view function, std::string_view result, const Tensor
   }
 }
 
-// Has a prepared call write into new tensors.
+// Allocates the outputs of a prepared call.
 void allocate_outputs(Call& call);
 
 // Lists the tensors that a call writes: its outputs, and then the inputs that it mutates.

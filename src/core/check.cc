@@ -11,7 +11,7 @@ class RowMatcher {
   explicit RowMatcher(const Call& call)
       : call_(call), rows_(call.op.rows_on(call.soc)), ruled_out_(rows_.size()) {}
 
-  // The types that the rows still standing allow in this column.
+  // Returns the dtypes that the remaining rows allow in this column.
   DTypes allowed(std::size_t column) const {
     DTypes allowed;
     for (std::size_t row = 0; row < rows_.size(); ++row) {

@@ -17,7 +17,8 @@ using std::int64_t;
 constexpr int64_t ceil_div(int64_t n, int64_t divisor) { return n / divisor + (n % divisor != 0); }
 constexpr int64_t round_up(int64_t n, int64_t step) { return ceil_div(n, step) * step; }
 
-// Beside kUnknown, unknown dimensions can have names, which count up from here. See Call::derive.
+// An unknown dimension is kUnknown or a name, which is a number that counts up from here. See
+// Call::derive.
 inline constexpr int64_t kFirstName = std::numeric_limits<int64_t>::min();
 
 constexpr bool is_named(int64_t dim) { return dim < kFirstName / 2; }
@@ -25,7 +26,7 @@ constexpr bool is_known(int64_t dim) { return dim >= 0; }
 constexpr bool agree(int64_t a, int64_t b) { return !is_known(a) || !is_known(b) || a == b; }
 constexpr bool divisible(int64_t dim, int64_t by) { return !is_known(dim) || dim % by == 0; }
 
-// How a named dimension comes from two others, or that the caller gave it.
+// Says how a named dimension is computed from two others, a and b, or that the caller gave it.
 struct DimExpr {
   enum class Kind { kGiven, kProduct, kQuotient, kRoundedUp, kLesser, kSum, kDifference };
 
@@ -39,8 +40,8 @@ inline bool agree(const Shape& a, const Shape& b) {
          std::ranges::equal(a.dims(), b.dims(), [](int64_t m, int64_t n) { return agree(m, n); });
 }
 
-// Why `dims` cannot make a Shape, or nothing. The limit on the size leaves room to count bytes,
-// and covers the products of some of the axes of an empty tensor too.
+// Returns why `dims` cannot make a Shape, or an empty string if they can. The limit on the size
+// leaves room to count bytes, and covers the products of some of the axes of an empty tensor too.
 std::string fault_of(std::span<const int64_t> dims);
 
 }  // namespace foothill

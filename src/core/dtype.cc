@@ -12,7 +12,7 @@ struct Facts {
   int bits;
 };
 
-// Indexed by code; gaps are CANN types that no operator here uses.
+// The table is indexed by CANN's code. Gaps are types that no operator here uses.
 constexpr auto kFacts = [] {
   std::array<Facts, 42> facts{};
   const auto add = [&](DType dtype, std::string_view name, int bits) {

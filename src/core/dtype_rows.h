@@ -19,11 +19,12 @@ using DTypes = EnumSet<DType>;
 inline constexpr DTypes kHalfTypes = {DType::kFloat16, DType::kBFloat16};
 inline constexpr DTypes kFloatTypes = kHalfTypes | DType::kFloat32;
 
-// The types of the inputs, then of the outputs. Where a row has sets, it stands for every
-// combination of their members. An absent input matches any row.
+// Holds a set of dtypes for each input, and then for each output. The row allows every combination
+// of their members. An absent input matches any row.
 using DTypeRow = std::vector<DTypes>;
 
-// A variable is known by its address, so it cannot be copied.
+// A type variable takes each dtype of its range in turn. It is identified by its address, so it
+// cannot be copied.
 struct TypeVar {
   explicit TypeVar(DTypes dtypes) : range(dtypes) {}
   TypeVar(std::initializer_list<DType> dtypes) : range(dtypes) {}
@@ -32,7 +33,7 @@ struct TypeVar {
   DTypes range;
 };
 
-// The dtypes of one tensor: some fixed ones, the value of a variable, or either.
+// Gives the dtypes of one tensor: some fixed ones, the value of a variable, or either.
 struct TypeSpec {
   TypeSpec(DType dtype) : fixed(dtype) {}
   TypeSpec(DTypes dtypes) : fixed(dtypes) {}
@@ -48,7 +49,8 @@ inline TypeSpec operator|(const TypeVar& variable, DTypes others) { return {vari
 // Appends a plain row for each way to give the variables in `columns` a value.
 void expand_row(const std::vector<TypeSpec>& columns, std::vector<DTypeRow>& rows);
 
-// `Types` is the operator's own struct, from its signature.h.
+// Expands rows that are written by name into plain ones. `Types` is the operator's own struct, from
+// its signature.h.
 template <class Types>
 std::vector<DTypeRow> dtype_rows(std::initializer_list<Types> written) {
   std::vector<DTypeRow> rows;

@@ -5,7 +5,7 @@
 namespace foothill {
 
 // While it lives, this thread rounds to nearest, keeps subnormals and traps nothing, whatever the
-// caller had set. <cfenv> has no word for flush-to-zero, and takes as long as a one-token kernel.
+// caller had set. <cfenv> cannot set flush-to-zero, and takes as long as a one-token kernel.
 class StandardFloats {
  public:
   StandardFloats() : saved_(read()) {
@@ -19,7 +19,7 @@ class StandardFloats {
 
  private:
 #if defined(__x86_64__)
-  using Word = std::uint32_t;  // MXCSR, whose low six bits only report
+  using Word = std::uint32_t;  // MXCSR, whose low six bits are status flags
   static constexpr Word kControls = 0xFFC0;
   static constexpr Word kStandard = 0x1F80;
   static Word read() { return __builtin_ia32_stmxcsr(); }

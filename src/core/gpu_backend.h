@@ -1,4 +1,4 @@
-// What the core asks of a GPU back end. Whoever links the library supplies `gpu_backend`.
+// What src/core needs from a GPU back end. Whoever links the library supplies `gpu_backend`.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +15,7 @@ struct GpuBackend {
   std::shared_ptr<void> (*allocate)(std::int64_t bytes, Device device, const Context& context);
   // Queues a prepared call on its stream.
   void (*run)(const Call& call);
-  // Returns the memory of a packed weight.
+  // Packs a weight on its GPU, and returns the memory that holds the result.
   Tensor (*pack_weight)(const Tensor& w, const Context& context);
 };
 

@@ -11,14 +11,14 @@ struct Call;
 
 inline constexpr int64_t kNoGroup = -1;
 
-// An int32 or int64 table, [G] or [G, 2], where it lies.
+// Views an int32 or int64 table, [G] or [G, 2], without copying it.
 struct GroupTable {
   enum class Form {
     kNone,    // every row is in group 0
     kTotals,  // the row at which each group ends
     kCounts,
     kPairs,            // id and count
-    kPairsUntilEmpty,  // the same, ended by the first count that is not positive
+    kPairsUntilEmpty,  // pairs, up to the first count that is not positive
   };
 
   static Form form_of(GroupListType type) {
@@ -34,7 +34,7 @@ struct GroupTable {
         stride(table.stride(0)),
         value_offset(table.rank() == 2 ? table.stride(1) : 0) {}
 
-  // The group that an entry stands for, or kNoGroup if it names none that exists.
+  // Returns the group that an entry names, or kNoGroup if there is no such group.
   constexpr int64_t group(int64_t entry) const {
     return id(entry) >= 0 && id(entry) < size ? id(entry) : kNoGroup;
   }
@@ -54,7 +54,8 @@ struct GroupTable {
   int64_t value_offset = 0;
 };
 
-// These refuse the input that a table on the host was made from. The second returns the last total.
+// These validate a table in host memory, and blame the input that it was made from. check_totals
+// returns the last total.
 void check_counts(const Call& call, int input, const GroupTable& table, int64_t rows);
 int64_t check_totals(const Call& call, int input, const GroupTable& table);
 
@@ -66,7 +67,7 @@ class GroupCursor {
  public:
   explicit GroupCursor(const GroupTable& table) : table_(table) {}
 
-  // Rows must be asked for in ascending order.
+  // Returns the group of a row. Rows must be asked for in ascending order.
   int64_t group_of(int64_t row) {
     using enum GroupTable::Form;
     if (table_.form == kNone) return 0;
@@ -79,7 +80,7 @@ class GroupCursor {
     return row < end_ ? id_ : kNoGroup;
   }
 
-  // The row after the run that holds `row`, the last one asked for.
+  // Returns the row after the run that holds `row`, which must be the last one given to group_of.
   int64_t end_of(int64_t row) const { return row < end_ ? end_ : kEndless; }
 
  private:

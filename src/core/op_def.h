@@ -17,23 +17,23 @@ namespace foothill {
 
 struct Call;
 
-// What a group of chips registers for the operator.
+// Holds what a group of chips registers for the operator.
 struct Profile {
   Socs socs;
   std::vector<DTypeRow> rows{};  // if empty, they are the operator's own
   std::vector<std::string> facts{};
 };
 
-// The resources that a planner divides work among.
+// Describes the resources that a planner divides work among.
 struct Machine {
   std::int64_t buffer_bytes;  // fast memory per AI core
   std::int64_t cores;         // AI cores
 };
 
-// Named lines of text, for people.
+// Holds labelled lines of text, which `explain` prints.
 using Notes = std::vector<std::pair<std::string, std::string>>;
 
-// How the chip would divide a call's work.
+// Says how the chip would divide a call's work.
 struct ChipTiling {
   int key;
   Notes notes;
@@ -44,9 +44,10 @@ struct Explanation {
   std::optional<ChipTiling> tiling;
 };
 
-// How a chip's version of one result compares with ours.
+// Says how a chip's version of one result compares with ours.
 struct ChipResult {
-  // It writes this many leading elements, and leaves the rest as they were. We write zeros there.
+  // The chip writes this many leading elements, and leaves the rest as they were. We write zeros
+  // there.
   std::int64_t written = std::numeric_limits<std::int64_t>::max();
   // Nothing is rounded, or only in one way that every device shares.
   bool exact = false;
@@ -54,11 +55,11 @@ struct ChipResult {
   double least_magnitude = 0;
 };
 
-// The `chip_result` of an operator that only moves data or works on integers.
+// Serves as the `chip_result` of an operator that only moves data or works on integers.
 inline ChipResult always_exact(const Call& /*call*/, int /*result*/) { return {.exact = true}; }
 
 struct Implementation {
-  std::vector<DTypeRow> rows;  // with no chip named
+  std::vector<DTypeRow> rows;  // the legal dtypes when no chip is named
   std::vector<Profile> profiles{};
   bool other_chips_unknown = false;  // chips without a profile are let through, not refused
   std::string_view format = "ND";    // of every tensor, with known and with unknown shapes
@@ -71,7 +72,8 @@ struct Implementation {
   void (*infer)(Call&);
   // Checks the contents of small tables, where the host can read them.
   void (*check_values)(const Call&) = nullptr;
-  // Results count the outputs, and then the mutated inputs. It may read tables on the host.
+  // Describes a chip's version of one result. `result` indexes the outputs, and then the mutated
+  // inputs. It may read tables on the host.
   ChipResult (*chip_result)(const Call&, int result) = nullptr;
   std::optional<ChipTiling> (*tiling)(const Call&, const Machine& chip) = nullptr;
 

@@ -16,7 +16,8 @@ struct Extent {
   int64_t end;
 };
 
-// Given a period, leaves out the axes that step by multiples of it.
+// Returns a tensor's extent. Given a period in bytes, it leaves out the axes that step by multiples
+// of it.
 Extent extent_of(const Tensor& tensor, int64_t period = 0) {
   const auto origin = reinterpret_cast<std::intptr_t>(tensor.data());
   Extent extent{origin, origin + tensor.item_size()};
@@ -28,7 +29,8 @@ Extent extent_of(const Tensor& tensor, int64_t period = 0) {
   return extent;
 }
 
-// Two blocks of columns of one matrix are apart modulo the stride of its rows.
+// Says whether a and b are disjoint modulo one of a's strides, as two column blocks of one matrix
+// are modulo the stride of its rows.
 bool interleaved(const Tensor& a, const Tensor& b) {
   for (int axis = 0; axis < a.rank(); ++axis) {
     const int64_t period = std::abs(step_of(a, axis));
@@ -78,7 +80,8 @@ Clash sweep(std::span<Entry> entries) {
   return std::nullopt;
 }
 
-// Of the steps of a typical member, the one modulo which the members are spread most thinly, or 0.
+// Returns the step of a typical member, in bytes, modulo which the members overlap least, or 0 if
+// none helps.
 int64_t best_period(std::span<const Entry> cluster) {
   const Axes axes(*cluster[cluster.size() / 2].access->tensor);
   int64_t best = 0;
@@ -98,7 +101,8 @@ int64_t best_period(std::span<const Entry> cluster) {
   return best;
 }
 
-// All the columns of a matrix have extents that meet. Modulo the stride of its rows they do not.
+// Finds a clash among tensors whose extents meet. The columns of one matrix all meet, but not
+// modulo the stride of its rows, so the extents are first folded by such a period.
 Clash find_in_cluster(std::span<Entry> cluster) {
   const int64_t period = best_period(cluster);
   if (period == 0) return sweep(cluster);

@@ -1,5 +1,6 @@
-// Whether strided views share memory. The exact question is NP-hard; these tests may answer yes for
-// views that are interleaved in unusual ways, and never answer no for views that do.
+// Tests of whether strided views share memory. The exact question is NP-hard; these tests may
+// answer yes for views that are interleaved in unusual ways, and never answer no for views that
+// overlap.
 #pragma once
 
 #include <optional>
@@ -18,10 +19,10 @@ struct Access {
   const Tensor* tensor;
   std::string_view name;
   bool writes;
-  std::optional<std::size_t> member{};  // of a list
+  std::optional<std::size_t> member{};  // its index, if it is in a list
 };
 
-// A tensor that is written, and another that it overlaps.
+// Holds a tensor that is written and another that it overlaps, if there is such a pair.
 using Clash = std::optional<std::pair<const Access*, const Access*>>;
 
 Clash find_clash(std::span<const Access> accesses);

@@ -36,7 +36,7 @@ struct OutputDef {
   std::optional<int> in_place_of{};  // the input whose memory it may take over
 };
 
-// One of AttrDef::choices, by position. The operator reads it as an enum in the same order.
+// Selects one of AttrDef::choices, by position. The operator reads it as an enum in the same order.
 struct Choice {
   int index;
 
@@ -56,10 +56,10 @@ struct AttrDef {
   AttrType type;
   Attr default_value{};
   std::vector<std::string_view> choices{};
-  int since_version = 1;  // of CANN's operator
+  int since_version = 1;  // the version of CANN's operator that added it
   bool required = false;
 
-  // Whether a call may leave it absent.
+  // Says whether a call may leave the attribute absent.
   bool optional() const { return !required && std::holds_alternative<Absent>(default_value); }
 };
 
@@ -74,7 +74,7 @@ enum class Backends {
   kComposed,  // it calls other operators, and runs wherever they do
 };
 
-// The operator's name in another library, and the attributes that this name implies.
+// Gives the operator's name in another library, and the attribute values that this name implies.
 struct Alias {
   std::string_view name;
   std::vector<std::pair<int, Attr>> presets{};

@@ -28,8 +28,8 @@ inline constexpr Socs kKnownSocs = kAscend910s | kKirins | Soc::kAscend310P | So
 
 std::string text(Soc soc);
 
-// Takes a family or one of its devices, such as Ascend910B4, in any letter case. ascend910_95 is
-// ascend950.
+// Parses the name of a family or of one of its devices, such as Ascend910B4, in any letter case.
+// ascend910_95 is ascend950.
 std::optional<Soc> soc_from_name(std::string_view name);
 
 }  // namespace foothill

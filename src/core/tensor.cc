@@ -38,7 +38,7 @@ Tensor::Tensor(const void* data, DType dtype, const Shape& shape, Strides stride
     if (given)
       span += (strides[axis] < 0 ? -__int128{strides[axis]} : strides[axis]) * (shape[axis] - 1);
   }
-  // So that no offset in bytes overflows.
+  // This limit keeps every offset in bytes from overflowing.
   if (span > int64_t{1} << 56) refuse("strides", "must span at most 2^56 elements of ", shape);
 }
 

@@ -24,7 +24,7 @@ std::string text(T value) {
   return std::to_string(value);
 }
 
-// "a", "a or b", "a, b or c".
+// Joins choices as "a", "a or b" or "a, b or c".
 template <class Range>
 std::string any_of(const Range& choices) {
   std::string joined;
@@ -48,7 +48,7 @@ std::string concat(const Pieces&... pieces) {
   return joined;
 }
 
-// "1 row", "2 rows".
+// Returns a count with its noun, as in "1 row" and "2 rows".
 inline std::string counted(std::int64_t n, std::string_view thing) {
   return concat(n, " ", thing, n == 1 ? "" : "s");
 }

@@ -28,8 +28,8 @@ constexpr std::chrono::microseconds kLinger(100);
 
 using Task = std::function<void(int64_t)>;
 
-// Each thread starts in a stretch of its own and then helps with the others. So it meets the same
-// part of a tensor in call after call, and finds it in its cache.
+// One parallel_for. Each thread starts on its own range of tasks and then helps with the others. So
+// it gets the same part of a tensor in call after call, and finds it in its cache.
 struct Job {
   const Task& task;
   int64_t count;
@@ -105,8 +105,8 @@ class Crew {
   std::atomic<int> working_ = 0;
 };
 
-// Never destroyed, since its threads outlive main. A forked child has none of those threads, and
-// may have inherited their locks, so it abandons the crew for a new one.
+// The crew is never destroyed, since its threads outlive main. A forked child has none of those
+// threads, and may have inherited their locks, so it abandons the crew for a new one.
 std::atomic<Crew*> current_crew = nullptr;
 [[maybe_unused]] const int kForkHandler =
     pthread_atfork(nullptr, nullptr, [] { current_crew = nullptr; });

@@ -7,7 +7,7 @@
 namespace foothill {
 namespace {
 
-// A view whose stride along each axis, counted from the end, is stride_of(axis).
+// Returns a view whose stride along each axis, counted from the end, is stride_of(axis).
 template <class Function>
 Tensor restrided(const Tensor& tensor, const Shape& shape, const Function& stride_of) {
   std::array<int64_t, kMaxRank> strides{};

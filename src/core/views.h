@@ -5,13 +5,13 @@
 
 namespace foothill {
 
-// With two axes swapped, which count from the end.
+// Swaps axes a and b, which are negative and count from the end.
 Tensor transposed(const Tensor& tensor, int a = -2, int b = -1);
-// Repeated to fill a shape.
+// Repeats the tensor to fill `shape`, with strides of zero.
 Tensor broadcast(const Tensor& tensor, const Shape& shape);
-// The first element of each row.
+// Views the first element of each row: [..., N] becomes [...].
 Tensor first_column(const Tensor& tensor);
-// The low half of each int64, as float32.
+// Views the low 32 bits of each element of an int64 tensor as float32.
 Tensor low_words(const Tensor& tensor);
 
 }  // namespace foothill

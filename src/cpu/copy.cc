@@ -12,7 +12,8 @@ namespace {
 
 constexpr int64_t kRowsAhead = 24;
 
-// A row of kPiece to 2 * kPiece bytes is one move, or two that overlap.
+// Copies `rows` dense rows of `bytes` each. A row of kPiece to 2 * kPiece bytes is one move, or two
+// that overlap.
 template <int64_t kPiece = 1>
 void copy_rows(Lattice to, Lattice from, int64_t rows, int64_t bytes) {
   if constexpr (kPiece > 4 * kCacheLine) {
@@ -87,7 +88,8 @@ struct Square {
   }
 };
 
-// From dense columns to dense rows. Each line of either is finished before the cache can lose it.
+// Copies a matrix of dense columns to one of dense rows. Each cache line of either is finished
+// before the cache can lose it.
 template <class T>
 void transpose(Lattice to, Lattice from, int64_t rows, int64_t columns) {
   constexpr int64_t kSide = Square<T>::kSide;
@@ -98,7 +100,8 @@ void transpose(Lattice to, Lattice from, int64_t rows, int64_t columns) {
     const int64_t right = std::min(left + kLine, width);
     for (int64_t row = 0; row < height; row += kSide) {
       for (int64_t column = left; column < right; column += kSide) {
-        // No hardware prefetcher follows a step this long. A quarter of the lines at a time.
+        // No hardware prefetcher follows a step this long. Each pass fetches a quarter of the
+        // lines.
         for (int64_t i = row / kSide % 4; i < kSide; i += 4) {
           __builtin_prefetch(from.at(row, column + i + 2 * kLine), 0, 2);
         }

@@ -6,7 +6,7 @@
 
 namespace foothill::cpu {
 
-// A matrix in memory. Steps are in bytes.
+// Locates a strided matrix in memory. Steps are in bytes.
 struct Lattice {
   Lattice(const void* origin, int64_t down, int64_t across)
       : data(static_cast<std::byte*>(const_cast<void*>(origin))),
@@ -26,10 +26,11 @@ struct Lattice {
   int64_t column_step;
 };
 
-// Of elements of 1, 2, 4 or 8 bytes. It writes nothing between them.
+// Copies a [rows, columns] matrix whose elements have 1, 2, 4 or 8 bytes. It writes nothing between
+// the elements.
 void copy(Lattice to, Lattice from, int64_t rows, int64_t columns, int64_t item_size);
 
-// From dense [rows, 2, width] to dense [2, rows, width].
+// Copies dense [rows, 2, width] to dense [2, rows, width]. item_size is in bytes.
 void split_halves(const void* from, int64_t rows, int64_t width, int64_t item_size, void* to);
 
 }  // namespace foothill::cpu

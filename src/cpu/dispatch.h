@@ -4,7 +4,7 @@
 #include "foothill/context.h"
 
 // Declares every compilation of a kernel, TARGET::OP::NAME, and cpu::OP::NAME(), which picks the
-// one for the current instruction set. For use in namespace foothill.
+// one for the current instruction set. Use it in namespace foothill.
 #if defined(__x86_64__)
 #define FOOTHILL_CPU_KERNEL(op, name, ...)                          \
   FOOTHILL_DECLARE_IN(portable::op, name, __VA_ARGS__)              \
@@ -33,7 +33,8 @@
 
 namespace foothill::cpu {
 
-// Whether this instruction set comes with a four-way int8 dot product here: VNNI, or NEON's SDOT.
+// Says whether this instruction set comes with a four-way int8 dot product here: VNNI, or NEON's
+// SDOT.
 bool has_dot_product(Isa isa);
 
 }  // namespace foothill::cpu

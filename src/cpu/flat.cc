@@ -58,8 +58,9 @@ void Flat::clear(int64_t begin, int64_t n) const {
   });
 }
 
-// In a transposed matrix one cache line holds a column of several rows. A reader that goes on from
-// one row to the next, and skips little, will soon ask for them.
+// Returns the span to copy into the buffer, which may exceed the one wanted. In a transposed matrix
+// one cache line holds a column of several rows. A reader that goes on from one row to the next,
+// and skips little, will soon ask for them.
 Reader::Span Reader::worth_staging(Span wanted) const {
   constexpr int64_t kMostBytes = 512 << 10;
   const int64_t run = axes_.dims[0];

@@ -30,6 +30,7 @@ class Buffer {
   int64_t capacity_ = 0;
 };
 
+// Addresses the elements of a strided tensor by their row-major index.
 class Flat {
  public:
   explicit Flat(const Tensor& tensor);
@@ -37,7 +38,7 @@ class Flat {
   DType dtype() const { return dtype_; }
   int64_t item_size() const { return item_size_; }
 
-  // Past the end the address is only good for prefetching.
+  // Returns the address of an element. Past the end it is only good for prefetching.
   std::byte* address(int64_t index) const {
     return axes_.rank == 1 ? data_ + index * axes_.steps[0] : locate(index);
   }
@@ -52,11 +53,13 @@ class Flat {
     return item_size_ == 8 ? at<int64_t>(index) : at<int32_t>(index);
   }
 
+  // Says whether the n elements from `begin` on are contiguous in memory.
   bool dense(int64_t begin, int64_t n) const {
     return axes_.steps[0] == item_size_ &&
            (axes_.rank == 1 || begin % axes_.dims[0] + n <= axes_.dims[0]);
   }
 
+  // These copy n elements to a dense array, copy them from one, and set them to zero.
   void gather(int64_t begin, int64_t n, void* to) const;
   void scatter(int64_t begin, int64_t n, const void* from) const;
   void clear(int64_t begin, int64_t n) const;
@@ -75,6 +78,7 @@ class Flat {
   DType dtype_;
 };
 
+// Gives one thread dense tiles of a tensor.
 class Reader : public Flat {
  public:
   struct Span {
@@ -82,15 +86,15 @@ class Reader : public Flat {
     int64_t end;
   };
 
-  // It may read ahead, but only within a span.
+  // The reader may read ahead of what it is asked for, but only the elements `within` a span.
   Reader(const Tensor& tensor, Span within) : Flat(tensor), within_(within) {}
   explicit Reader(const Tensor& tensor) : Reader(tensor, {0, tensor.size()}) {}
 
-  // For rows that are picked in no order.
+  // Makes a reader that never reads ahead, for rows that are picked in no order.
   static Reader at_random(const Tensor& tensor) { return {tensor, {tensor.size(), 0}}; }
 
-  // n elements, so many times over, valid until the next read. A parameter that every row asks for
-  // is gathered only once.
+  // Returns the n elements from `begin` on as a dense array, repeated `times` times. It is valid
+  // until the next read. A parameter that every row asks for is gathered only once.
   template <class T = void>
   const T* read(int64_t begin, int64_t n, int64_t times = 1) {
     return reinterpret_cast<const T*>(times > 1         ? stage_repeated(begin, n, times)
@@ -114,6 +118,7 @@ inline std::optional<Reader> reader_of(const Tensor* tensor) {
   return tensor != nullptr ? std::optional<Reader>(*tensor) : std::nullopt;
 }
 
+// Lets one thread write dense tiles of a tensor.
 class Writer : public Flat {
  public:
   explicit Writer(const Tensor& tensor)
@@ -123,11 +128,11 @@ class Writer : public Flat {
   Writer& operator=(const Writer&) = delete;
   ~Writer();
 
-  // Whether the tensor would leave the cache before anyone read it. Stores that go past the cache
-  // then save fetching each line only to overwrite it.
+  // Says whether the tensor would leave the cache before anyone read it. Stores that go past the
+  // cache then save fetching each line only to overwrite it.
   bool streams() const { return streams_; }
 
-  // Has fill(T*) produce n elements.
+  // Calls fill(T*) to produce a dense array, which becomes the n elements from `begin` on.
   template <class T, class Fill>
   void write(int64_t begin, int64_t n, const Fill& fill) {
     const bool direct = dense(begin, n);

@@ -6,6 +6,7 @@
 
 FOOTHILL_BEGIN_TARGET
 
+// Works on dense [rows, width] tiles, with a range or a parameter for each row.
 class RowBatch {
  public:
   // A row narrower than a vector gets a slot of a power of two lanes, and shares the vector.
@@ -18,10 +19,10 @@ class RowBatch {
     }
   }
 
-  // Memory for a value per row, with the room that `for_each` needs after it.
+  // Returns memory for one float per row, with the padding that `for_each` needs after it.
   static float* per_row(Buffer& buffer, int64_t rows) { return buffer.get<float>(rows + kLanes); }
 
-  // Of each row. They last until the next call.
+  // Returns the bounds of each row of the tile. They are valid until the next call.
   Keys measure(const Tile& tile, bool symmetric) {
     const int64_t rows = tile.size / width_;
     const int64_t room = rows * slot_ + 2 * kLanes;
@@ -39,8 +40,9 @@ class RowBatch {
     return {high, low};
   }
 
-  // Calls visit(i, count, of_row) for vectors that cover some rows, a few elements twice.
-  // of_row(values) picks from one value per row, and may read a vector past their end.
+  // Calls visit(i, count, of_row) for vectors that cover `rows` rows; a few elements may be visited
+  // twice. Given one value per row, of_row(values) returns that of each lane's row, and may read a
+  // vector past their end.
   template <class Visitor>
   FOOTHILL_LOOP void for_each(int64_t rows, Visitor visit) const {
     if (width_ <= kLanes) {
@@ -59,7 +61,7 @@ class RowBatch {
     }
   }
 
-  // function(v, of_row) of each element, in `buffer`.
+  // Applies function(v, of_row) to each vector of the tile, and returns a float32 tile in `buffer`.
   template <class Function>
   Tile map(const Tile& tile, Buffer& buffer, Function function) const {
     auto* t = buffer.get<float>(tile.size);
@@ -71,7 +73,7 @@ class RowBatch {
     return {t, DType::kFloat32, tile.size, tile.next};
   }
 
-  // Encodes function(v, of_row), which must be sanitized.
+  // Encodes function(v, of_row), which must be sanitized, as the codes of y from `begin` on.
   template <class Function>
   void encode(Quantizer& y, int64_t begin, const Tile& tile, Function function) {
     if (width_ % kLanes != 0) return y.multiply(begin, map(tile, mapped_, function), 1.0f);

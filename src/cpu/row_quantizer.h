@@ -9,14 +9,14 @@
 
 FOOTHILL_BEGIN_TARGET
 
-// The scale of one slice.
+// Holds the scale and offset of one slice: the values, usually a row, that share them.
 struct Fitted {
   float scale;
   float offset;
-  float factor;  // if it is not 0, the values are multiplied by it instead
+  float factor;  // if it is not 0, the values are multiplied by it in place of the division
 };
 
-// The scales of many slices, with an entry for each in every array.
+// Holds the scales of many slices, with an entry for each in every array.
 struct Fits {
   const float* scale;
   const float* reciprocal;
@@ -36,7 +36,7 @@ struct Fits {
   }
 };
 
-// One thread's writer of quantized rows of `width` values, and of a float32 scale for each slice.
+// Lets one thread write quantized rows of `width` values, and a float32 scale for each slice.
 class RowQuantizer {
  public:
   // `offset` is null for a symmetric rule.
@@ -68,7 +68,7 @@ class RowQuantizer {
   // Quantizes a tile of whole short rows, each by its own range.
   void quantize_batch(int64_t first_row, const Tile& tile);
 
-  // The steps of those two follow, for slices that are not rows.
+  // The functions below are the steps of the two above, for slices that are not rows.
 
   // Fits and writes the scale of a slice whose tiles have this dtype.
   Fitted fit_slice(int64_t slice, Bounds bounds, DType dtype) {
@@ -95,7 +95,7 @@ class RowQuantizer {
 
   // Fits the scales of n slices. The result is valid until the next call.
   Fits fit_slices(Keys keys, int64_t n);
-  // Writes the first n of those.
+  // Writes the first n scales and offsets of `fits` to the outputs, from `first_slice` on.
   void record(int64_t first_slice, int64_t n, const Fits& fits) {
     scale_.scatter(first_slice, n, fits.scale);
     if (offset_) offset_->scatter(first_slice, n, fits.offset);

@@ -10,7 +10,7 @@
 
 namespace foothill {
 
-// Consecutive items, dealt into tasks of nearly equal length.
+// Divides consecutive items into tasks of nearly equal length.
 struct Split {
   int64_t items = 0;
   int64_t tasks = 0;

@@ -10,7 +10,7 @@ struct Codes {
   bool streamed;
 };
 
-// codes = encoder(scaled(v)).
+// Writes encoder(scaled(v)) for each value of the tile, one code to a byte.
 template <class T, class Scaled, class Encoder>
 FOOTHILL_LOOP void encode_tile(const T* v, const Tile& tile, Codes codes, Scaled scaled,
                                Encoder encoder) {
@@ -18,7 +18,8 @@ FOOTHILL_LOOP void encode_tile(const T* v, const Tile& tile, Codes codes, Scaled
   const int64_t n = tile.size;
   const void* next = tile.next != nullptr ? tile.next : v;
   const auto code_of = [=](F32 x) { return encoder(scaled(x)); };
-  // Streamed stores fill whole lines, and the others are those before and after.
+  // Streamed stores must fill whole cache lines. The codes before `first` and after `last` get
+  // plain stores.
   const auto unaligned =
       static_cast<int64_t>(-reinterpret_cast<std::uintptr_t>(codes.data) % kCacheLine);
   const int64_t first = codes.streamed ? std::min(unaligned, n) : 0;
@@ -142,7 +143,7 @@ FOOTHILL_LOOP Bounds extremes(const T* v, int64_t n) {
   return {max_of_lanes(high), min_of_lanes(low)};
 }
 
-// Each pair of codes becomes one byte, the first in the low nibble.
+// Joins n pairs of 4-bit codes into n bytes, the first of each pair in the low nibble.
 void join_nibbles(const std::int16_t* pairs, int64_t n, std::int8_t* bytes) {
   for_each_vector(n, [=](int64_t i, auto count) {
     const I32 pair = load(pairs + i, count);

@@ -15,16 +15,18 @@ using cpu::Reader;
 using cpu::reader_of;
 using cpu::Writer;
 
-// Values of any float type.
+// Views `size` dense values of float32, float16 or bfloat16.
 struct Tile {
   const void* data;
   DType dtype;
   int64_t size;
-  // As many 16-bit values that will be wanted next, which are fetched while this tile is encoded.
+  // Points to the 2 * size bytes that will be wanted next, which are prefetched while this tile is
+  // encoded.
   const void* next = nullptr;
 };
 
-// A parameter with one value per column of a tile, or one for all.
+// Holds a parameter for a tile: `values` has one for each element, or is null if `value` serves
+// them all.
 struct Columns {
   const float* values = nullptr;
   float value = 0;
@@ -34,34 +36,38 @@ struct Columns {
   }
 };
 
-// The tile as float32: where it lies if it is that already, else in `buffer`.
+// Returns the tile as float32: in place if it is that already, and otherwise in `buffer`.
 const float* widen(const Tile& tile, Buffer& buffer);
 
+// Returns the range of a tile's values, or only their largest magnitude if `symmetric`.
 Bounds bounds_of(const Tile& tile, bool symmetric);
 
-// The Bounds of many slices.
+// Holds the Bounds of many slices, as two arrays with an entry for each.
 struct Keys {
   int32_t* high;
   int32_t* low;
 };
 
-// Widens bounds that are kept per column, for a tile of rows of this width.
+// Widens the bounds of each of `width` columns to include a [rows, width] tile.
 void include_columns(const Tile& tile, int64_t width, bool symmetric, Keys keys);
 
-// Scales tiles, encodes them and writes the codes. Positions count codes, however they are packed.
+// Scales tiles, encodes them and writes the codes. `begin` is a row-major position in y that counts
+// codes, even where several share an element.
 class Quantizer {
  public:
   Quantizer(const Tensor& y, Encoding encoding) : y_(y), encoding_(encoding) {}
 
-  // scaled(v, i, count), which must be sanitized, of each vector v. Its place i is a multiple of
-  // kLanes, and starts again from 0 every `period` values.
+  // Encodes scaled(v, i, count), which must be sanitized, for each vector v of the tile. The tile
+  // is cut into periods of `period` values, and i is the position of v in its period, a multiple of
+  // kLanes.
   template <class Scaled>
   void map(int64_t begin, const Tile& tile, int64_t period, Scaled scaled);
-  // v / scale + offset.
+  // Encodes v / scale + offset for each value v of the tile.
   void divide(int64_t begin, const Tile& tile, Columns scale, Columns offset);
-  // The same, faster, for a scale and an offset that came from the range of these values.
+  // Does what `divide` does, faster, for a scale and an offset that came from the range of these
+  // values.
   void divide_fitted(int64_t begin, const Tile& tile, float scale, float offset);
-  // v * factor, which must be sanitized. 16-bit values can only go to int8.
+  // Encodes v * factor, which must be sanitized. A tile of 16-bit floats can only go to int8.
   void multiply(int64_t begin, const Tile& tile, float factor);
   void clear(int64_t begin, int64_t n);
 
@@ -73,7 +79,7 @@ class Quantizer {
   void map_to_int8(const T* v, const void* next, int64_t n, Scaled scaled,
                    std::int8_t* codes) const;
 
-  static constexpr int64_t kWorthStreaming = 1024;  // codes in a run
+  static constexpr int64_t kWorthStreaming = 1024;  // the fewest codes in a run
 
   Writer y_;
   Encoding encoding_;

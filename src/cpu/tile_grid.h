@@ -9,7 +9,8 @@ namespace foothill {
 // Several buffers of this many elements fit in the first-level cache.
 inline constexpr int64_t kTile = 2048;
 
-// Part of one row, or several whole ones: consecutive elements either way.
+// Locates a tile, which is part of one row or several whole ones. Either way its elements are
+// consecutive.
 struct TileRegion {
   int64_t row;
   int64_t rows;
@@ -20,7 +21,8 @@ struct TileRegion {
   int64_t size() const { return rows * columns; }
 };
 
-// How many rows to take at a time. Starting a row costs as much as some hundred elements.
+// Returns how many rows of `width` elements make a row batch. Starting a row costs as much as some
+// hundred elements.
 constexpr int64_t batch_rows_of(int64_t width) {
   constexpr int64_t kLongestShortRow = 384;
   return width > 0 && width <= kLongestShortRow ? kTile / width : 1;
@@ -30,10 +32,12 @@ inline std::string describe_tile(int64_t rows, int64_t columns) {
   return concat(rows > 1 ? concat(rows, " rows of ") : "", counted(columns, "column"));
 }
 
+// Cuts a [rows, width] matrix into regions of at most `batch_rows` rows and `tile` columns,
+// numbered in row-major order.
 struct TileGrid {
   int64_t rows;
   int64_t width;
-  int64_t cost;  // of an element, as in Split
+  int64_t cost;  // the cost of one element, in Split's units
   int64_t batch_rows = batch_rows_of(width);
   int64_t tile = std::clamp<int64_t>(width, 1, kTile);
 

@@ -17,9 +17,11 @@
 
 namespace foothill {
 
-// How many lanes a load or store covers: all, known at compile time, or the few of a tail.
+// A `count` says how many lanes a load or store covers. Full is all of them, known at compile time,
+// and Partial is the first n, for a tail.
 struct Full {};
-// All, stored at an aligned address and past the cache. See Writer::streams.
+// Streamed covers all lanes, and stores them at an aligned address, bypassing the cache. See
+// Writer::streams.
 struct Streamed : Full {};
 struct Partial {
   int64_t n;
@@ -33,7 +35,7 @@ struct Partial {
 #include "cpu/vectors_scalar.h"
 #endif
 
-// For a function whose lambdas make up a hot loop. Those are best taken by value: a vector store
+// Marks a function whose lambdas make up a hot loop. Those are best taken by value: a vector store
 // might change anything that is behind a reference, so the compiler would keep reloading it.
 #define FOOTHILL_LOOP [[gnu::flatten]] inline
 
@@ -49,8 +51,8 @@ FOOTHILL_LOOP void for_each_vector(int64_t n, Body body) {
   if (i < n) body(i, Partial{n - i});
 }
 
-// The same for periods of one length, the last perhaps shorter: body(i, place in the period,
-// count).
+// Cuts n elements into periods of `period`, the last perhaps shorter, and calls body(i, j, count)
+// for each vector. i is its position among all n, and j that in its period.
 template <class Body>
 FOOTHILL_LOOP void for_each_periodic(int64_t n, int64_t period, Body body) {
   for (int64_t start = 0; start < n; start += period) {
@@ -59,7 +61,7 @@ FOOTHILL_LOOP void for_each_periodic(int64_t n, int64_t period, Body body) {
   }
 }
 
-// Whether the mask holds in every lane that counts.
+// Says whether the mask holds in every lane that `count` covers.
 FOOTHILL_LANE bool all(auto count, Mask mask) {
   return !any(first(count, select(mask, I32(0), I32(1)), 0) > 0);
 }
@@ -75,8 +77,8 @@ FOOTHILL_LOOP void unrolled(const Body& body) {
 
 // Calls write(i, count, late(early(read(i, count)))) for each vector, with each step working kLead
 // vectors ahead of the next, as far as registers allow. One long chain of dependent operations
-// clogs a core's scheduler, and four short ones do not. The last vectors may be read again after
-// they were written, to no effect.
+// clogs a CPU core's scheduler, and four short ones do not. The last vectors may be read again
+// after they were written, to no effect.
 template <int kLead, class Read, class Early, class Late, class Write>
 FOOTHILL_LOOP void pipeline(int64_t n, Read read, Early early, Late late, Write write) {
   constexpr int64_t kStep = kLead * kLanes;
@@ -105,7 +107,8 @@ FOOTHILL_LOOP void pipeline(int64_t n, Read read, Early early, Late late, Write 
   });
 }
 
-// One core fetches from memory fastest when it asks well ahead of its loads and stores.
+// A CPU core fetches from memory fastest when it asks about this many bytes ahead of its loads and
+// stores.
 inline constexpr int64_t kPrefetchDistance = 2048;
 
 // Fetches the line that lies `bytes` past `base`, which need not exist, for use in a moment.
@@ -113,7 +116,7 @@ FOOTHILL_LANE void prefetch(const void* base, int64_t bytes = kPrefetchDistance)
   __builtin_prefetch(static_cast<const char*>(base) + bytes, 0, 3);
 }
 
-// The same, without displacing what is being worked on from the first-level cache.
+// Fetches a line as `prefetch` does, without displacing what is in the first-level cache.
 FOOTHILL_LANE void prefetch_for_later(const void* base, int64_t bytes = 0) {
   __builtin_prefetch(static_cast<const char*>(base) + bytes, 0, 2);
 }
@@ -127,7 +130,7 @@ FOOTHILL_LANE auto visit_float(DType dtype, const Visitor& visit) {
   return visit(float());
 }
 
-// Calls visit(const T*).
+// Calls visit(const T*) on `data`, with T the element type of a float dtype.
 template <class Visitor>
 FOOTHILL_LANE auto visit_floats(const void* data, DType dtype, const Visitor& visit) {
   return visit_float(dtype, [&]<class T>(T) { return visit(static_cast<const T*>(data)); });

@@ -3,7 +3,7 @@
 
 FOOTHILL_BEGIN_TARGET
 
-// kLanes elements of a narrower type.
+// Highway's tag for kLanes elements of a narrower type.
 template <class T>
 using Narrow = hn::Rebind<T, hn::ScalableTag<float>>;
 
@@ -43,11 +43,11 @@ FOOTHILL_LANE F32 load(const BFloat16* from, auto count) {
   return widen_bfloat16(load(reinterpret_cast<const std::uint16_t*>(from), count));
 }
 
-// The bytes of narrower elements, as they are.
+// These move 4 * kLanes bytes as they are, whatever their element type.
 FOOTHILL_LANE I32 load_words(const void* from) { return load_as(di, from, Full()); }
 FOOTHILL_LANE void store_words(void* to, I32 v, auto count) { store_as(di, to, v.v, count); }
 
-// Words that lie `bytes` apart, at any alignment.
+// Loads kLanes 32-bit words that lie `bytes` apart, at any alignment.
 FOOTHILL_LANE I32 load_spaced(const void* from, int32_t bytes) {
 #if HWY_ARCH_X86
   const auto offsets = hn::Mul(hn::Iota(di, 0), hn::Set(di, bytes));
@@ -80,8 +80,9 @@ FOOTHILL_LANE I32 permute(I32 v, I32 source) {
   return hn::TableLookupLanes(v.v, hn::IndicesFromVec(di, source.v));
 }
 
-// The four vectors lanes(0), lanes(kLanes), ... as one of bytes, saturated. Packing works within
-// 128-bit blocks, so the values travel in whatever order leaves a single permutation for the end.
+// Narrows the four vectors lanes(0), lanes(kLanes), ... to one of int8, with saturation. Narrowing
+// works within 128-bit blocks, so the values travel in whatever order leaves a single permutation
+// for the end.
 template <class Function>
 FOOTHILL_LANE I32 to_bytes(const Function& lanes) {
   const hn::ScalableTag<std::int16_t> d16;
@@ -97,7 +98,8 @@ FOOTHILL_LANE I32 to_bytes(const Function& lanes) {
   return permute(words, source);
 }
 
-// The same for function(from[i]). bfloat16 widens in one step, if its lanes may change places.
+// Does what to_bytes does, for `function` of the 4 * kLanes values at `from`. bfloat16 widens in
+// one step, if its lanes may change places.
 template <class T, class Function>
 FOOTHILL_LANE I32 map_to_bytes(const T* from, const Function& function) {
   if constexpr (std::is_same_v<T, BFloat16>) {
@@ -115,13 +117,13 @@ FOOTHILL_LANE I32 map_to_bytes(const T* from, const Function& function) {
   }
 }
 
-// Of int16, two to a lane.
+// Returns the maxima of int16 values that lie two to a lane.
 FOOTHILL_LANE I32 max_halves(I32 a, I32 b) {
   const hn::ScalableTag<std::int16_t> d16;
   return hn::BitCast(di, hn::Max(hn::BitCast(d16, a.v), hn::BitCast(d16, b.v)));
 }
 
-// The even elements of two full vectors, and the odd ones.
+// Loads 2 * kLanes elements, and returns the even ones and the odd ones.
 template <class T>
 FOOTHILL_LANE std::array<Lanes<T>, 2> deinterleave(const T* pairs) {
   const hn::ScalableTag<T> d;
@@ -130,8 +132,9 @@ FOOTHILL_LANE std::array<Lanes<T>, 2> deinterleave(const T* pairs) {
   return {hn::ConcatEven(d, high, low), hn::ConcatOdd(d, high, low)};
 }
 
-// Takes a vector of bytes from each of four rows, and makes each column's four bytes a lane.
-// Interleaving works within 128-bit blocks, so the words are first dealt out among those.
+// Reads 4 * kLanes bytes from each of four rows, `pitch` bytes apart, and makes each column's four
+// bytes a lane. Interleaving works within 128-bit blocks, so the 32-bit words are first dealt out
+// among those.
 FOOTHILL_LANE void interleave_bytes(const std::uint8_t* rows, int64_t pitch, I32 (&columns)[4]) {
   const hn::ScalableTag<std::uint8_t> d8;
   const hn::ScalableTag<std::uint16_t> d16;
@@ -152,7 +155,7 @@ FOOTHILL_LANE void interleave_bytes(const std::uint8_t* rows, int64_t pitch, I32
   join(hn::InterleaveUpper(d8, a, b), hn::InterleaveUpper(d8, c, d), columns + 2);
 }
 
-// v in the lanes that count, and `rest` in the others.
+// Returns v in the lanes that `count` covers, and `rest` in the others.
 FOOTHILL_LANE I32 first(Full /*count*/, I32 v, I32 /*rest*/) { return v; }
 FOOTHILL_LANE I32 first(Partial count, I32 v, I32 rest) {
   return select({hn::FirstN(df, count.n)}, v, rest);

@@ -12,7 +12,8 @@
 namespace foothill::cuda {
 namespace {
 
-// Linking it would make every user load hundreds of megabytes, or fail to start without them.
+// Looks up a function of cuBLASLt, which is loaded on first use. Linking it would make every user
+// load hundreds of megabytes, or fail to start without them.
 void* symbol(const char* name) {
   static void* const library = [] {
     const std::string file = concat("libcublasLt.so.", CUBLAS_VER_MAJOR);
@@ -37,7 +38,7 @@ void check(cublasStatus_t status) {
   throw CudaError(concat("cuBLAS failed to multiply: ", FOOTHILL_LT(GetStatusString)(status)));
 }
 
-// One for each device, shared by all threads and kept for the life of the process.
+// Returns the device's handle, which all threads share for the life of the process.
 cublasLtHandle_t handle_of(Device device) {
   static std::mutex mutex;
   static auto& handles = immortal(std::map<int, cublasLtHandle_t>());

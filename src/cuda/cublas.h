@@ -7,11 +7,13 @@ namespace foothill::cuda {
 
 class Queue;
 
-// What the tensor cores' kernels ask of a product, beside rows that are aligned.
+// The tensor cores' kernels need aligned rows, and a depth and a number of columns that are
+// multiples of these.
 inline constexpr int64_t kDepthStep = 16;
 inline constexpr int64_t kColumnStep = 8;
 
-// sums[i] = x[i] * transpose(w[i]) for `count` products of [rows, depth] by [columns, depth].
+// Describes sums[i] = x[i] * transpose(w[i]) for `count` products of [rows, depth] by [columns,
+// depth].
 struct Products {
   struct Matrices {
     const std::byte* data;
@@ -25,7 +27,7 @@ struct Products {
   int64_t columns;
   Matrices x;
   Matrices w;
-  int32_t* sums;  // dense
+  int32_t* sums;  // dense [count, rows, columns]
 };
 
 inline constexpr int64_t kMostProducts = 65535;

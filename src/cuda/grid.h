@@ -15,6 +15,7 @@ inline constexpr int kLargestBlock = 1024;
 // A thread asks for this many vectors of elements before it uses any, to keep memory busy.
 inline constexpr int kVecsPerThread = 2;
 
+// Gives the size of a launch. Shared memory is counted in 32-bit words.
 struct Grid {
   int64_t blocks = 0;
   int threads = kUsualBlock;
@@ -27,7 +28,7 @@ std::string text(const Grid& grid);
 std::string describe_access(bool aligned);
 std::string describe_passes(bool twice);
 
-// A thread for each vector of some rows.
+// Gives a thread to each vector of `vec` consecutive elements of a [rows, width] matrix.
 struct VecGrid {
   VecGrid(int64_t row_count, int64_t row_width, int elements, bool tensors_aligned);
 
@@ -51,16 +52,17 @@ struct VecGrid {
 
 Notes describe(const VecGrid& vecs);
 
-// A team of threads holds a piece of a row in its registers. A short row is one piece for a few
-// threads of a warp, a long one for a whole block, and a very long one is many pieces.
+// Divides a [rows, width] matrix among teams. A team of threads holds a piece of a row in its
+// registers. A short row is one piece for a few threads of a warp, a long one for a whole block,
+// and a very long one is many pieces.
 struct Teams {
   Teams(int64_t row_count, int64_t row_width, int vec, int largest = kLargestBlock);
 
   int64_t rows;
   int64_t width;
-  int size;       // a power of two up to a warp, or all of a block
-  int size_bits;  // log2 of that, rounded up
-  int per_block;
+  int size;        // threads in a team: a power of two up to a warp, or all of a block
+  int size_bits;   // log2 of that, rounded up
+  int per_block;   // teams
   int64_t pieces;  // per row
   Radix piece_of;
   Grid grid;

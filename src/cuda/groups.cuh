@@ -16,15 +16,15 @@ class Groups {
     return table_.form == GroupTable::Form::kNone ? 0 : run_of(row).group;
   }
 
-  // begin <= row < end, and `end` may lie past the last row.
+  // Holds the consecutive rows [begin, end) of one group. `end` may lie past the last row.
   struct Run {
     int64_t group;
     int64_t begin;
     int64_t end;
   };
 
-  // The rows that take this one's path through the search. So runs cover every row once, even if
-  // the totals are out of order.
+  // Returns the run that holds `row`: all the rows that take its path through the binary search. So
+  // runs cover every row once, even if the totals are out of order.
   FOOTHILL_LANE Run run_of(int64_t row) const {
     Run run{kNoGroup, 0, std::numeric_limits<int64_t>::max()};
     int64_t entry = 0;

@@ -7,12 +7,13 @@
 #include "cuda/queue.h"
 #include "numerics/lanes.h"
 
-// As many as Grid::shared_words asks for.
+// This is a block's shared memory, as many 32-bit words as Grid::shared_words asks for.
 extern __shared__ std::int32_t shared_words[];
 
 namespace foothill::cuda {
 
-// A kernel that is launched in larger blocks says so, and gets fewer registers per thread.
+// Returns the most threads in a block of this kernel. One that needs more than kUsualBlock declares
+// kMostThreads, and gets fewer registers per thread.
 template <class Kernel>
 constexpr int most_threads() {
   if constexpr (requires { Kernel::kMostThreads; }) {

@@ -14,8 +14,8 @@ namespace foothill::cuda {
 
 inline constexpr int kWidestAccess = 16;  // bytes
 
-// Division of 0 <= n < 2^63 by a constant, as a multiplication and a shift (Granlund and
-// Montgomery). A GPU takes some hundred instructions to divide 64-bit integers.
+// Divides 0 <= n < 2^63 by a constant, with a multiplication and a shift (Granlund and Montgomery).
+// A GPU takes some hundred instructions to divide 64-bit integers.
 class Radix {
  public:
   Radix() = default;
@@ -24,7 +24,7 @@ class Radix {
         shift_(static_cast<int>(std::bit_width(static_cast<std::uint64_t>(radix_ - 1)))),
         magic_(static_cast<std::uint64_t>((((Wide{1} << shift_) - radix_) << 64) / radix_ + 1)) {}
 
-  // Removes the lowest digit of n, and returns it.
+  // Divides n by the radix in place, and returns the remainder.
   constexpr int64_t take(int64_t& n) const {
     const auto bits = static_cast<std::uint64_t>(n);
     const auto high = static_cast<std::uint64_t>(Wide{bits} * magic_ >> 64);
@@ -40,7 +40,7 @@ class Radix {
   std::uint64_t magic_ = 1;
 };
 
-// Any tensor, by the row-major index of an element.
+// Addresses the elements of any strided tensor by their row-major index.
 class Strided {
  public:
   Strided() = default;
@@ -67,7 +67,7 @@ enum class Regularity {
 
 bool has(Regularity regularity, const Tensor& tensor);
 
-// A tensor of Regularity::kRows, or none.
+// Addresses the rows of a tensor of Regularity::kRows. It is false if there is no tensor.
 struct Rows {
   Rows() = default;
   explicit Rows(const Tensor& tensor);
@@ -80,10 +80,11 @@ struct Rows {
   constexpr std::byte* operator[](int64_t row) const { return data + row * pitch; }
 };
 
-// Whether the tensor, and what follows each of its gaps, begins on a multiple of kWidestAccess.
+// Says whether the tensor, and what follows each of its gaps, begins on a multiple of
+// kWidestAccess.
 bool is_aligned(const Tensor& tensor);
 
-// The same for some of a call's inputs, where present, and one of its outputs.
+// Says whether is_aligned holds for these inputs of a call, where present, and for one output.
 bool are_aligned(const Call& call, std::initializer_list<int> inputs, int output);
 
 }  // namespace foothill::cuda

@@ -10,7 +10,7 @@
 
 namespace foothill::cuda {
 
-// Throws CudaError.
+// Throws CudaError, which names `action`, unless the status is success.
 void check(cudaError_t status, std::string_view action);
 
 // Returns memory from the context's allocator, or else from cudaMallocAsync.
@@ -37,15 +37,16 @@ class Queue {
   Device device() const { return device_; }
   Stream stream() const { return context_.stream; }
 
-  // Dense and uninitialised, and good until the call ends.
+  // Allocates a dense, uninitialised tensor that is valid until the call ends.
   Tensor scratch(DType dtype, const Shape& shape);
   void clear(const Tensor& dense) const;
 
-  // The tensor itself if it is regular enough, and otherwise a dense staging copy.
+  // These return the tensor itself if it is regular enough, and otherwise a dense staging copy.
+  // `read` fills that copy, and `finish` moves the one from `write` into place.
   Tensor read(const Tensor& tensor, Regularity regularity = Regularity::kDense);
   Tensor write(const Tensor& tensor, Regularity regularity = Regularity::kDense);
 
-  // An input as rows, or none if it is absent.
+  // Reads an input as Rows, which are empty if it is absent.
   Rows rows(const Call& call, int input, Regularity regularity = Regularity::kRows) {
     return call.has(input) ? Rows(read(call.input(input), regularity)) : Rows();
   }
@@ -61,7 +62,7 @@ class Queue {
   std::vector<std::pair<Tensor, Tensor>> staged_;
 };
 
-// Between tensors of one dtype and size, with any strides.
+// Queues a copy between tensors of one dtype and size, with any strides.
 void copy(const Queue& queue, const Tensor& from, const Tensor& to);
 
 }  // namespace foothill::cuda

@@ -7,7 +7,8 @@
 
 namespace foothill::cuda {
 
-// A kernel holds one as its member `quantizer`, and is started by `launch_quantizer`.
+// Writes quantized rows and their float32 scales. A kernel holds one as its member `quantizer`, and
+// is started by `launch_quantizer`.
 struct RowQuantizer {
   Teams teams;
   Rows y;
@@ -23,7 +24,8 @@ struct RowQuantizer {
     if (rescale_by_range<kMethod>(fragment, v, rule)) fragment.store(y, v, rule.encoding);
   }
 
-  // Does all of that but store the values, and returns false in a launch that only measures.
+  // Does what `quantize` does, but leaves the scaled values in v for the caller to store. Returns
+  // false in a launch that only measures.
   template <ScaleMethod kMethod, class ThreadFragment, class Values>
   FOOTHILL_LANE bool rescale_by_range(const ThreadFragment& fragment, Values& v,
                                       const ScaleRule& rule) const {

@@ -7,8 +7,9 @@
 
 namespace foothill::cuda {
 
-// A thread's vectors of N elements. Every thread takes part in reductions, so where it has no row
-// or no vector of its own it reads another's, which changes no range, and does not write.
+// Locates one thread's part of a row: kVecsPerThread vectors of N elements. Every thread takes part
+// in reductions, so where it has no row or no vector of its own it reads another's, which changes
+// no range, and does not write.
 template <int N, class Extent>
 class Fragment {
  public:
@@ -56,8 +57,8 @@ FOOTHILL_LANE Bounds bounds_of(float v, bool symmetric) {
   return symmetric ? Bounds{magnitude_key(v)} : Bounds{key_of(v), key_of(v)};
 }
 
-// The extremes of some floats are among those of their bits, read as signed and as unsigned
-// integers, which take fewer instructions to follow than keys do.
+// Tracks the range of some floats. Their extremes are among those of their bits, read as signed and
+// as unsigned integers, which take fewer instructions to follow than keys do.
 class Extremes {
  public:
   FOOTHILL_LANE explicit Extremes(float v)
@@ -83,8 +84,8 @@ class Extremes {
   unsigned most_unsigned_;
 };
 
-// Over the lanes of a warp that differ only in the bits from `first` up to `last`, which are powers
-// of two.
+// Merges bounds over the lanes of a warp whose indices differ only in the bits from `first` up to
+// but not including `last`, which are powers of two.
 FOOTHILL_LANE Bounds across_lanes(Bounds bounds, int first, int last) {
   for (int bit = first; bit < last; bit *= 2) {
     bounds.include({__shfl_xor_sync(kWholeWarp, bounds.high, bit),
@@ -93,7 +94,8 @@ FOOTHILL_LANE Bounds across_lanes(Bounds bounds, int first, int last) {
   return bounds;
 }
 
-// Over a team of this size. Once per kernel, as it leaves shared memory in use.
+// Merges bounds over a team of `size` threads. A kernel may call it only once, as it leaves shared
+// memory in use.
 FOOTHILL_LANE Bounds across_team(Bounds bounds, int size) {
   if (size <= kWarp) return across_lanes(bounds, 1, size);
   bounds = across_lanes(bounds, 1, kWarp);
@@ -104,8 +106,8 @@ FOOTHILL_LANE Bounds across_team(Bounds bounds, int size) {
   return across_lanes(lane < size / kWarp ? of_warps[lane] : bounds, 1, kWarp);
 }
 
-// The bounds of slices that span several blocks, in device memory. They are kept as distances from
-// the empty range, so that clearing the memory resets them and atomicMax widens them.
+// Holds the bounds of slices that span several blocks, in device memory. They are kept as distances
+// from the empty range, so that clearing the memory resets them and atomicMax widens them.
 class GlobalBounds {
  public:
   GlobalBounds() = default;
@@ -128,16 +130,17 @@ class GlobalBounds {
   unsigned* words_ = nullptr;
 };
 
-// A slice that one team holds takes one launch. Any other is measured by one and encoded by a
-// second.
+// Merges the threads' bounds into those of their slice. A slice that one team holds takes one
+// launch. Any other is measured by one launch and encoded by a second.
 struct BoundsReduction {
   enum class Pass { kOnly, kMeasure, kEncode };
 
   Pass pass = Pass::kOnly;
-  bool one_slice = false;  // of all the rows
+  bool one_slice = false;  // whether all the rows make one slice
   GlobalBounds global_bounds{};
 
-  // Finds the bounds of the slice that `values` are part of, or says that this launch is over.
+  // Finds the bounds of the slice that `values` are part of. Returns false in a launch that only
+  // measures, where the thread has no more to do.
   template <class Values>
   FOOTHILL_LANE bool agree(const Teams& teams, int64_t row, const Values& values, bool symmetric,
                            Bounds& bounds) const {

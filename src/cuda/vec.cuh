@@ -14,8 +14,8 @@ namespace foothill::cuda {
 template <class T, int N>
 using Vec = std::array<T, N>;
 
-// How much of a vector there is, given how many elements are left in its row. A Whole vector is
-// aligned and moves in the widest accesses, and a Partial one an element at a time.
+// An extent says how much of a vector exists, given how many elements are left in its row. A Whole
+// vector is aligned and moves in the widest accesses, and a Partial one an element at a time.
 struct Whole {
   constexpr explicit Whole(int64_t /*left*/ = 0) {}
   constexpr bool has(int /*i*/) const { return true; }
@@ -26,7 +26,7 @@ struct Partial {
   int n;
 };
 
-// For choosing a kernel by the type of its argument.
+// Calls visit(Whole()) if `aligned`, and otherwise visit(Partial()), to choose a kernel's Extent.
 template <class Visitor>
 void visit_extent(bool aligned, const Visitor& visit) {
   aligned ? visit(Whole()) : visit(Partial());
@@ -36,7 +36,7 @@ template <std::size_t kBytes>
 using Access =
     std::conditional_t<kBytes >= 16, uint4, std::conditional_t<kBytes == 8, uint2, unsigned>>;
 
-// The N elements of type T from base[first] on.
+// Loads N elements of type T. `first` counts elements from `base`.
 template <class T, int N>
 FOOTHILL_LANE Vec<T, N> load(const std::byte* base, int64_t first, Whole /*extent*/) {
   using Word = Access<N * sizeof(T)>;
@@ -76,7 +76,7 @@ FOOTHILL_LANE void store(std::byte* base, int64_t first, const Vec<T, N>& vec, P
   });
 }
 
-// The vector of element(0) ... element(N - 1).
+// Returns the vector of element(0) ... element(N - 1).
 template <int N, class Function>
 FOOTHILL_LANE auto make_vec(const Function& element) {
   Vec<decltype(element(0)), N> vec;
@@ -94,7 +94,7 @@ FOOTHILL_LANE T saturate(I32 x) {
   return static_cast<T>(clamp(x, std::numeric_limits<T>::min(), std::numeric_limits<T>::max()));
 }
 
-// The bits of float16 or bfloat16. The hardware converts as numerics/half.h does.
+// Holds the bits of a float16 or a bfloat16. The hardware converts as numerics/half.h does.
 using Half = std::uint16_t;
 
 template <std::size_t N>
@@ -111,7 +111,7 @@ FOOTHILL_LANE Vec<Half, N> narrow(const Vec<float, N>& vec, DType dtype) {
   return map(vec, [](float v) { return __half_as_ushort(__float2half_rn(v)); });
 }
 
-// From any float type.
+// Loads N elements of any float dtype as float32. `first` counts elements from `base`.
 template <int N, class Extent>
 FOOTHILL_LANE Vec<float, N> load_floats(const std::byte* base, DType dtype, int64_t first,
                                         Extent extent) {
@@ -130,7 +130,8 @@ FOOTHILL_LANE void store_floats(std::byte* base, DType dtype, int64_t first,
   store(base, first, narrow(vec, dtype), extent);
 }
 
-// A dense parameter of any float type, with one value per column or one for all, if it is present.
+// Reads a dense parameter of any float dtype. Each of its rows has a value per column, or a
+// `single` one for all. If there is no tensor, every value is `absent`.
 struct Columns {
   Rows rows;
   bool single = false;
@@ -143,7 +144,7 @@ struct Columns {
   }
 };
 
-// Encodes sanitized values as the codes of a row from `column` on.
+// Encodes sanitized values as the codes of a row from `column` on, where `left` columns remain.
 template <class Extent, std::size_t N>
 FOOTHILL_LANE void store_codes(std::byte* row, int64_t column, int64_t left, const Vec<float, N>& t,
                                Encoding encoding) {

@@ -6,12 +6,12 @@ namespace foothill::cuda {
 
 FOOTHILL_LANE int lane_in_warp() { return thread_in_block() % kWarp; }
 
-// How many of the lanes in `lanes` come before this one.
+// Counts the lanes in the mask `lanes` that come before this one.
 FOOTHILL_LANE int count_earlier(unsigned lanes) {
   return __popc(lanes & ~(kWholeWarp << lane_in_warp()));
 }
 
-// The sum over this lane and those before it.
+// Returns the sum of `value` over this lane and those before it in the warp.
 template <class T>
 FOOTHILL_LANE T running_total(T value) {
   for (int distance = 1; distance < kWarp; distance *= 2) {

@@ -81,7 +81,7 @@ struct HiFloat8Decoder {
   }
 };
 
-// Calls visit(decoder) for a low-precision dtype. As in Encoding, int32 stands for int4.
+// Calls visit(decoder) for a low-precision dtype. As in Encoding, int32 means int4.
 template <class Visitor>
 FOOTHILL_LANE void visit_decoder(DType dtype, const Visitor& visit) {
   switch (dtype) {

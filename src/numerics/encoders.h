@@ -10,7 +10,8 @@
 
 FOOTHILL_BEGIN_TARGET
 
-// Every format encodes NaN as zero.
+// Makes any value fit for an encoder: NaN becomes zero, in every format, and the rest is clamped to
+// +-2^30.
 FOOTHILL_LANE F32 sanitize(F32 t) { return select(is_nan(t), 0.0f, clamp(t, -0x1p30f, 0x1p30f)); }
 
 // Sets the bits of a byte from kSignBit up if t is negative, -0 included.
@@ -96,7 +97,7 @@ template <class Visitor>
 FOOTHILL_LANE void visit_encoder(Encoding encoding, const Visitor& visit) {
   switch (encoding.dtype) {
     case DType::kInt4:
-    case DType::kInt32:  // eight int4 to a word
+    case DType::kInt32:  // eight int4 to an int32
       return visit(Int4Encoder());
     case DType::kFloat8E4M3FN:
       return visit(Float8Encoder<3, 7, 0x7E>());

@@ -6,7 +6,7 @@
 
 namespace foothill {
 
-// int32 stands for int4, eight to a word.
+// Names a quantized format and its rounding. The dtype int32 means int4, eight to an element.
 struct Encoding {
   DType dtype;
   RoundMode round_mode = RoundMode::kRint;  // only the 4-bit floats have a choice
@@ -17,7 +17,7 @@ struct Encoding {
     return dtype == kInt4 || dtype == kFloat4E2M1 || dtype == kFloat4E1M2 ? 2 : 1;
   }
 
-  // The largest value that has a code.
+  // Returns the largest value that has a code.
   constexpr float top() const {
     switch (dtype) {
       case DType::kInt4:

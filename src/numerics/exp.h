@@ -8,12 +8,12 @@ FOOTHILL_BEGIN_TARGET
 
 inline constexpr float kLog2E = 0x1.715476p0f;
 inline constexpr float kLn2 = 0x1.62E430p-1f;
-// ln 2 in two parts, the first so short that x - n * kLn2Head is exact.
+// These are ln 2 in two parts, the first so short that x - n * kLn2Head is exact.
 inline constexpr float kLn2Head = 0x1.62E4p-1f;
 inline constexpr float kLn2Tail = 0x1.7F7D1Cp-20f;
 
-// n = rint(a * b) and 2^(n - 1), for -125 <= n <= 128. The halving keeps it finite as far as e^x
-// is.
+// Holds n = rint(a * b) and 2^(n - 1), for -125 <= n <= 128. The halving keeps it finite as far as
+// e^x is.
 struct Binade {
   F32 n;
   F32 half_scale;
@@ -26,7 +26,7 @@ FOOTHILL_LANE Binade nearest_binade(F32 a, float b) {
   return {rounded - kRounder, as_float(as_int(rounded) << 23)};
 }
 
-// e^x - 1 for every x, at most 1 ulp from the correctly rounded result, in three steps.
+// Computes e^x - 1 for every x, at most 1 ulp from the correctly rounded result, in three steps.
 struct Expm1 {
   F32 x;
   F32 half_scale;
@@ -51,7 +51,7 @@ struct Expm1 {
   // The large terms go first, where they mostly sum exactly.
   static FOOTHILL_LANE F32 reconstruct(const Expm1& e) {
     const F32 half = fma(e.half_scale, e.tail, fma(e.half_scale, e.head, e.half_scale - 0.5f));
-    return select(abs(e.x) >= 0x1p-25f, half + half, e.x);  // tiny values and NaN are their own
+    return select(abs(e.x) >= 0x1p-25f, half + half, e.x);  // tiny x and NaN pass through
   }
 };
 
@@ -72,8 +72,8 @@ FOOTHILL_LANE F32 exp(F32 x) {
   return (1.0f + (e.head + e.tail)) * power_of_two(half) * power_of_two(exponent - half);
 }
 
-// 1 + e^-x, the denominator of the sigmoid, with a relative error below 5e-7. It is infinite where
-// e^-x overflows.
+// Returns 1 + e^-x, the denominator of the sigmoid, with a relative error below 5e-7. It is
+// infinite where e^-x overflows.
 FOOTHILL_LANE F32 sigmoid_denominator(F32 x) {
   const F32 clamped = clamp(x, -89.0f, 20.0f);
   const auto [n, half_scale] = nearest_binade(clamped, -kLog2E);

@@ -9,7 +9,7 @@
 
 FOOTHILL_BEGIN_TARGET
 
-// x * smooth, which stays finite if both are.
+// Returns x * smooth, clamped so that it is finite if both are.
 FOOTHILL_LANE F32 smoothed(F32 x, F32 smooth) {
   const F32 v = x * smooth;
   if (!any(is_infinite(v))) return v;
@@ -42,14 +42,14 @@ FOOTHILL_LANE Scaling fit(I32 high_key, I32 low_key, const ScaleRule& rule) {
   return {scale, rule.top - high / scale};
 }
 
-// Returns them for either method.
+// Returns the scale and offset of either method.
 FOOTHILL_LANE Scaling fit(I32 high_key, I32 low_key, const ScaleRule& rule, ScaleMethod method) {
   if (method == ScaleMethod::kDivide) return fit(high_key, low_key, rule);
   return {as_float(high_key) / rule.top, kNoOffset};
 }
 
-// A factor f for which rint(v * f) = rint(v / scale), where `high` is the largest of the 16-bit
-// floats |v| and `scale` is its ordinary symmetric int8 scale; or 0 if there may be none.
+// Returns a factor f for which rint(v * f) = rint(v / scale), where `high` is the largest of the
+// 16-bit floats |v| and `scale` is its ordinary symmetric int8 scale; or 0 if there may be none.
 //
 // 127 v / high is a ratio of short integers, so it is either a tie or 2^-19 away from one, which no
 // rounding here can bridge. As 127 is prime, the only tie is v = high / 2, unless 127 divides the

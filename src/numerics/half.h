@@ -31,8 +31,8 @@ FOOTHILL_LANE F32 widen_float16(I32 bits) {
   return as_float(magnitude | ((bits & 0x8000) << 16));
 }
 
-// The code of a magnitude, in a format with this many mantissa bits and this exponent bias.
-// Adding a number whose last place is the format's step does the rounding.
+// Returns the code nearest to a magnitude, in a format with this many mantissa bits and this
+// exponent bias. Adding a number whose last place is the format's step does the rounding.
 template <int kMantissa, int kBias>
 FOOTHILL_LANE I32 nearest_code(F32 magnitude) {
   constexpr int kDropped = 23 - kMantissa;

@@ -25,7 +25,7 @@ FOOTHILL_BEGIN_TARGET
 inline constexpr float kInfinity = __builtin_huge_valf();
 inline constexpr float kLargest = 0x1.FFFFFEp127f;
 
-// A NaN passes through.
+// Limits x to [low, high]. A NaN passes through.
 FOOTHILL_LANE F32 clamp(F32 x, F32 low, F32 high) { return min(high, max(low, x)); }
 FOOTHILL_LANE I32 clamp(I32 x, I32 low, I32 high) { return min(high, max(low, x)); }
 

@@ -1,5 +1,5 @@
-// The operations of lanes.h on Highway vectors. The wrappers let constants stand in formulas, and
-// keep out the operations whose results differ between instruction sets.
+// The operations of lanes.h on Highway vectors. The wrappers let formulas mix vectors with
+// constants, and keep out the operations whose results differ between instruction sets.
 #pragma once
 
 #include <hwy/highway.h>
@@ -72,7 +72,7 @@ FOOTHILL_LANE Mask operator>(F32 a, F32 b) { return b < a; }
 FOOTHILL_LANE Mask operator>=(F32 a, F32 b) { return b <= a; }
 FOOTHILL_LANE Mask operator==(F32 a, F32 b) { return {hn::Eq(a.v, b.v)}; }
 
-// x86's instructions happen to be the definitions.
+// x86's min and max happen to treat NaN as lanes.h requires.
 FOOTHILL_LANE F32 min(F32 a, F32 b) {
   return HWY_ARCH_X86 ? hn::Min(a.v, b.v) : select(a < b, a, b).v;
 }

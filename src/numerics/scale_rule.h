@@ -12,7 +12,7 @@ enum class ScaleMethod {
   kMultiply,  // scale = max|v| / Q and y = v * (1 / scale), as in DequantSwigluQuant; symmetric
 };
 
-// The range of quantized values that a slice is mapped onto.
+// Describes the range of quantized values that a slice is mapped onto.
 struct ScaleRule {
   constexpr explicit ScaleRule(Encoding format, bool is_symmetric = true)
       : ScaleRule(format, is_symmetric, format.top()) {}

@@ -17,8 +17,8 @@ FOOTHILL_LANE I32 magnitude_key(F32 x) { return as_int(abs(x)); }
 inline constexpr int kLowestKey = -0x7FFFFFFF - 1;
 inline constexpr int kHighestKey = 0x7FFFFFFF;
 
-// The keys of the largest and the smallest value so far. For a symmetric range, `high` is that of
-// the largest magnitude.
+// Holds the keys of the largest and the smallest value so far. For a symmetric range, `high` is
+// that of the largest magnitude.
 struct Bounds {
   std::int32_t high = kLowestKey;
   std::int32_t low = kHighestKey;
@@ -29,7 +29,7 @@ struct Bounds {
   }
 };
 
-// The offset that changes nothing, not even a -0.
+// Adding this offset changes nothing, not even a -0.
 inline constexpr float kNoOffset = -0.0f;
 
 // Returns x / scale + offset or x * scale + offset, for a scale that is given.
@@ -37,19 +37,20 @@ FOOTHILL_LANE F32 affine(F32 x, F32 scale, F32 offset, bool divide) {
   return (divide ? x / scale : x * scale) + offset;
 }
 
-// v / scale + offset, sanitized. A zero scale means a slice of zeros.
+// Returns v / scale + offset, sanitized. A zero scale means a slice of zeros.
 FOOTHILL_LANE F32 rescale(F32 v, F32 scale, F32 offset) {
   return select(scale == 0.0f, 0.0f, sanitize(v / scale + offset));
 }
 
-// A scale of this size shows that the values it came from are finite, and leaves them sanitized. A
-// Divisor's residual underflows only for quotients below 2^-68, too small to change any code.
+// Says whether a scale is from 2^-32 to 2^64. Such a scale shows that the values it came from are
+// finite, and leaves them sanitized. A Divisor's residual underflows only for quotients below
+// 2^-68, too small to change any code.
 template <class Float>
 FOOTHILL_LANE auto is_ordinary(Float scale) {
   return scale >= 0x1p-32f && scale <= 0x1p64f;
 }
 
-// Division by one ordinary scale, many times over, in three multiplications. With a correctly
+// Divides by one ordinary scale, many times over, in three multiplications. With a correctly
 // rounded reciprocal, one step of correction by the residual gives the correctly rounded quotient
 // (Markstein); the tests check every quotient that comes close to a tie.
 class Divisor {
