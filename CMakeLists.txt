@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(foothill VERSION 0.1.0 LANGUAGES CXX)
 
-option(FOOTHILL_ACLNN "Build the stand-in for CANN's aclnn C interface" OFF)
+option(FOOTHILL_ACLNN "Build the layer that implements CANN's aclnn C interface" OFF)
 option(FOOTHILL_CUDA "Build the CUDA back end if nvcc is found" ON)
 option(FOOTHILL_ONNXRUNTIME "Build the custom-op library for ONNX Runtime" ON)
 option(FOOTHILL_PYTHON "Build the Python extension, and install only that" OFF)

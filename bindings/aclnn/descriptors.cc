@@ -34,7 +34,7 @@ Descriptor describe(const int64_t* dims, uint64_t rank, aclDataType dtype, const
           data};
 }
 
-// Null if `make` fails.
+// Returns a handle to the object that make() gives, or null if that throws.
 template <class Handle, class Make>
 Handle* create(std::string_view function, const Make& make) {
   void* handle = nullptr;

@@ -8,7 +8,7 @@
 
 namespace foothill::acl {
 
-// An aclTensor: what the program said, unchecked.
+// Holds an aclTensor as the program described it, unchecked.
 struct Descriptor {
   std::vector<int64_t> dims;
   std::vector<int64_t> strides;
@@ -18,17 +18,17 @@ struct Descriptor {
   aclFormat format;
   void* data;
 
-  // These refuse what no operator takes, by `name`. 4-bit elements are viewed as bytes.
+  // These refuse what no operator takes, and blame `name`. 4-bit elements are viewed as bytes.
   DType element_type(std::string_view name) const;
   Tensor view(std::string_view name) const;
 };
 
-// Any other descriptor. No operator here reads a scalar or an array, but they must keep their
-// sizes.
+// Holds a scalar, an array or a list. No operator here reads a scalar or an array, but they must
+// keep their sizes.
 template <class Handle>
 struct Collection {
   uint64_t size = 0;
-  std::vector<const void*> members{};  // of a list
+  std::vector<const void*> members{};  // the handles in a list
 };
 
 using TensorList = Collection<aclTensorList>;

@@ -64,7 +64,7 @@ Launch dequant_swiglu_quant(const std::array<T, 7>& in, bool activate_left, cons
   return launch;
 }
 
-// The type of y is the one asked for, and an offset asks for asymmetry.
+// Describes a DynamicQuant. The dtype of y chooses the format, and an offset makes it asymmetric.
 Launch dynamic_quant(T x, T smooth_scales, T group_index, T y, T scale, T offset) {
   Launch launch(ops::dynamic_quant::def(),
                 {required("x", x), optional("smoothScalesOptional", smooth_scales),
@@ -77,7 +77,7 @@ Launch dynamic_quant(T x, T smooth_scales, T group_index, T y, T scale, T offset
   return launch;
 }
 
-// What the third and fourth versions add.
+// Adds the attributes of DynamicQuantV3 and V4.
 Launch with_modes(Launch launch, bool symmetric, const char* quant_mode, float dst_type_max) {
   const std::optional<Soc> soc = soc_from_name(selected_soc());
   require(!soc || soc == Soc::kAscend950, ACLNN_ERR_INNER,
@@ -89,7 +89,7 @@ Launch with_modes(Launch launch, bool symmetric, const char* quant_mode, float d
   return launch;
 }
 
-// What a chip finds out only as it divides the work.
+// Refuses the faults in a list that a chip finds only as it divides the work, with that status.
 void check_tiling(const Parameter& list, std::size_t length) {
   constexpr int kStatus = ACLNN_ERR_INNER_TILING_ERROR;
   require(list.present(), kStatus, list.name, " must not be an empty list");

@@ -18,7 +18,7 @@ std::string camel_case(std::string_view name) {
   return camel;
 }
 
-// What the entry calls an operand or an attribute of the registry.
+// Returns the aclnn entry's name for an operand or an attribute of the OpDef.
 std::string name_in(const Launch& launch, std::string_view name) {
   const OpDef& op = launch.prototype.op;
   for (std::size_t i = 0; i < launch.inputs.size(); ++i) {
@@ -79,7 +79,7 @@ void check_output(const Parameter& parameter, const Descriptor& out, DType dtype
       ACLNN_ERR_PARAM_INVALID, name, " must have shape ", wanted, ", got ", Shape(out.dims));
 }
 
-// Where the kernels write, and what is then to be copied into place.
+// Chooses the tensors that the kernels write, and lists those that must then be copied into place.
 struct Destinations {
   Destinations(const Launch& launch, const Call& call) : outputs(call.outputs.size()) {
     for (std::size_t i = 0; i < launch.outputs.size(); ++i) {

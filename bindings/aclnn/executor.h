@@ -8,7 +8,7 @@
 
 namespace foothill::acl {
 
-// A tensor or a list of an entry's signature, copied from the program's descriptors.
+// Holds one tensor or list parameter of an entry, copied from the program's descriptors.
 struct Parameter {
   struct Member {
     const void* handle;
@@ -35,22 +35,24 @@ Parameter required(std::string_view name, const aclTensor* tensor);
 Parameter optional(std::string_view name, const aclTensor* tensor);
 Parameter list(std::string_view name, const aclTensorList* tensors);
 
-// Inputs and outputs are in the order of the OpDef. Those that an entry lacks come last.
+// Holds a call between its two phases. Inputs and outputs are in the order of the OpDef. Those that
+// an entry lacks come last.
 struct Launch {
   Launch(const OpDef& op, std::vector<Parameter> input_list, std::vector<Parameter> output_list);
 
   void set(std::string_view attr, Attr value);
   void choose(std::string_view attr, std::string_view parameter, std::string_view choice);
 
-  // Takes the chip from the environment. Reads no tensor's contents, and needs no addresses.
-  // Returns the chip's warnings.
+  // Checks the call, for the chip that the environment names. Reads no tensor's contents, and needs
+  // no addresses. Returns the chip's warnings.
   std::vector<std::string> check();
   void run() const;
 
   Call prototype;  // with the attributes and the chip
   std::vector<Parameter> inputs;
   std::vector<Parameter> outputs;
-  std::map<std::string_view, std::string_view> attr_names;  // those that are not just camel case
+  // The entry's names for attributes, where they are not just the OpDef's in camel case.
+  std::map<std::string_view, std::string_view> attr_names;
   bool warnings_fail = false;  // the chip's tiling fails on sizes that Foothill only warns of
   bool repeatable = false;
 };

@@ -52,7 +52,7 @@ class Handles {
     std::unordered_map<const void*, std::shared_ptr<Object>> objects;
   };
 
-  // Never destroyed: a program's own static destructors may still call in.
+  // The table is never destroyed: a program's own static destructors may still call in.
   static Table& table() {
     static auto* const instance = new Table();
     return *instance;

@@ -19,7 +19,7 @@ using Clock = std::chrono::steady_clock;
 struct Event {
   std::atomic_ref<Clock::rep> ticks() { return std::atomic_ref(recorded_at); }
 
-  Clock::rep recorded_at = 0;  // or not yet
+  Clock::rep recorded_at = 0;  // 0 until it is recorded
 };
 
 enum class Phase { kUnstarted, kStarted, kFinished };
@@ -107,7 +107,7 @@ aclnnStatus aclnnFinalize() { return ACLNN_SUCCESS; }
 const char* aclrtGetSocName() {
   const char* name = nullptr;
   guarded(__func__, [&] {
-    // In the order of Soc.
+    // These are in the order of Soc.
     constexpr std::array kDevices = {"Ascend310P1", "Ascend910B1", "Ascend910_9391",
                                      "Ascend950",   "KirinX90",    "Kirin9030"};
     const std::string_view selected = selected_soc();

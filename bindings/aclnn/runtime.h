@@ -6,14 +6,14 @@
 
 namespace foothill::acl {
 
-// FOOTHILL_SOC, or nothing.
+// Returns the value of FOOTHILL_SOC, or an empty string.
 std::string_view selected_soc();
 
 // These throw unless the thread has a context, and unless the stream can be used.
 void require_context();
 void require_stream(aclrtStream stream);
 
-// Whether this is a stream that was created and not destroyed.
+// Says whether this is a stream that was created and not destroyed.
 bool is_stream(aclrtStream stream);
 
 }  // namespace foothill::acl

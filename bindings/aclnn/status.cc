@@ -6,7 +6,7 @@
 namespace foothill::acl {
 namespace {
 
-// Of fixed size, so that running out of memory can be reported too.
+// A message has a fixed size, so that running out of memory can be reported too.
 using Message = std::array<char, 1024>;
 
 thread_local Message pending;

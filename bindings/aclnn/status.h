@@ -21,7 +21,7 @@ void require(bool holds, int status, const Pieces&... why) {
   if (!holds) throw Failure(status, concat(why...));
 }
 
-// What a pointer parameter points to.
+// Dereferences a pointer parameter, or fails with `status` if it is null.
 template <class T>
 T& pointee(T* pointer, std::string_view name, int status = ACLNN_ERR_PARAM_NULLPTR) {
   if (pointer == nullptr) throw Failure(status, concat(name, " must not be null"));
@@ -31,7 +31,8 @@ T& pointee(T* pointer, std::string_view name, int status = ACLNN_ERR_PARAM_NULLP
 // Keeps the message for this thread, and returns the status.
 int report(std::string_view function, int status, const char* reason) noexcept;
 
-// Every C function's body goes through this.
+// Runs the body of a C function, and turns what it throws into a status. Every one goes through
+// this.
 template <class Body>
 int guarded(std::string_view function, const Body& body) noexcept {
   const bool is_runtime = function.starts_with("aclrt");

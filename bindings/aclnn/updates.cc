@@ -19,7 +19,8 @@ std::vector<Parameter*> parameters(Launch& launch, Among among) {
   return found;
 }
 
-// `by_index` finds the member if the descriptor is not one that the executor was made with.
+// Sets a tensor's address, in its descriptor and in the executor. `by_index` finds the member if
+// the descriptor is not one that the executor was made with.
 template <class Find>
 void move(Launch& launch, const void* tensor, void* addr, const Find& by_index) {
   const auto descriptor = Handles<Descriptor>::get(tensor, "tensor", ACLNN_ERR_INNER_NULLPTR);

@@ -6,7 +6,7 @@
 namespace foothill::acl {
 namespace {
 
-// These only name the axes of a strided tensor. The others are tiled.
+// These formats only name the axes of a strided tensor. The others are tiled.
 constexpr EnumSet<aclFormat> kPlainFormats = {ACL_FORMAT_ND,    ACL_FORMAT_NC,   ACL_FORMAT_NCL,
                                               ACL_FORMAT_NCHW,  ACL_FORMAT_NHWC, ACL_FORMAT_HWCN,
                                               ACL_FORMAT_NCDHW, ACL_FORMAT_NDHWC};
@@ -32,7 +32,7 @@ void check_extent(const Descriptor& tensor, std::string_view name) {
                 " must have strides and an offset that stay within 2^56 elements");
 }
 
-// Counts in bytes what was counted in nibbles.
+// Describes a tensor of 4-bit elements as one of bytes, with half as many columns.
 Descriptor in_pairs(Descriptor tensor, std::string_view name) {
   const bool is_empty = std::ranges::count(tensor.dims, 0) > 0;
   bool whole = !tensor.dims.empty() && tensor.dims.back() % 2 == 0 && tensor.offset % 2 == 0 &&

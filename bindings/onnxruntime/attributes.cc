@@ -5,7 +5,8 @@
 namespace foothill::onnx {
 namespace {
 
-// A lookup fails alike for an attribute that is absent and for one of another type.
+// Reads one attribute of a node. ONNX Runtime's lookups fail alike for an attribute that is absent
+// and for one of another type.
 class Attribute {
  public:
   Attribute(Ort::ConstKernelInfo info, std::string_view name) : info_(info), name_(name) {}

@@ -9,7 +9,8 @@
 namespace foothill::onnx {
 namespace {
 
-// The session's own threads. It does not say how many it has, so work is dealt for the machine's.
+// Runs tasks on the session's threads. The session does not say how many it has, so work is divided
+// for get_num_threads().
 class SessionThreads : public Executor {
  public:
   explicit SessionThreads(Ort::KernelContext context) : context_(context) {}
@@ -55,7 +56,7 @@ Tensor view(const Call& call, std::string_view name, Ort::ConstValue value) {
   return {data, dtype_for(call, name, type.GetElementType()), Shape(dims)};
 }
 
-// An input or an output that is named "" has none.
+// Returns the element type of a node's input or output. One that is named "" has none.
 std::optional<ONNXTensorElementDataType> type_at(auto lookup, Ort::ConstKernelInfo info,
                                                  std::size_t position) {
   OrtTypeInfo* found = nullptr;
@@ -87,7 +88,8 @@ void Kernel::pack_constant_weights(Ort::ConstKernelInfo info) {
   }
 }
 
-// Shapes are left out: ONNX Runtime reports an unknown rank as that of a scalar.
+// Checks the node's types and its number of outputs. Shapes are left out: ONNX Runtime reports an
+// unknown rank as that of a scalar.
 void Kernel::check_signature(Ort::ConstKernelInfo info) const {
   const OpDef& op = *node_.op;
   Call call = prototype_;

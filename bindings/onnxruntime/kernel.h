@@ -5,7 +5,7 @@
 
 namespace foothill::onnx {
 
-// One node of a session. Several threads may run it at once.
+// Runs one node of a session. Several threads may run it at once.
 class Kernel {
  public:
   // Refuses whatever can be told without the tensors.
@@ -17,7 +17,7 @@ class Kernel {
   void check_signature(Ort::ConstKernelInfo info) const;
   void pack_constant_weights(Ort::ConstKernelInfo info);
 
-  // The operand that a node's input or output belongs to: a list takes them all.
+  // Returns the operand that a node's input or output belongs to: a list takes them all.
   template <class Defs>
   static std::size_t operand_of(const Defs& defs, std::size_t position) {
     return defs[0].arity == Arity::kList ? 0 : position;

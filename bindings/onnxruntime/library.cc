@@ -12,7 +12,8 @@ namespace {
 constexpr std::uint32_t kApiVersion = 19;  // of ONNX Runtime 1.19
 constexpr const char* kRegistered = "foothill.registered";
 
-// No exception crosses into ONNX Runtime.
+// Runs body() and returns what it throws as a status, so that no exception crosses into ONNX
+// Runtime.
 template <class Body>
 OrtStatus* guarded(const Body& body) noexcept {
   try {
@@ -79,7 +80,8 @@ class CustomOp : public OrtCustomOp {
     GetVariadicInputHomogeneity = [](Self) { return 1; };
   }
 
-  // The model's declarations count for a list of outputs that need not be alike, and for no other.
+  // ONNX Runtime uses the types that a model declares only for a variadic list of outputs that need
+  // not be alike.
   void describe_outputs() {
     GetOutputTypeCount = [](Self op) { return of(op).declared_types ? 1 : of(op).outputs; };
     GetOutputType = [](Self op, std::size_t i) {

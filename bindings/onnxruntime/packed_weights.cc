@@ -11,7 +11,8 @@
 namespace foothill::onnx {
 namespace {
 
-// For work at load time, when the session's threads are out of reach and ours should not start.
+// Runs tasks on the calling thread. At load time the session's threads are out of reach, and ours
+// should not start.
 struct CallingThread : Executor {
   int num_threads() const override { return 1; }
 
@@ -20,8 +21,8 @@ struct CallingThread : Executor {
   }
 };
 
-// A weight's address, rows, columns and hash. Without the hash, one that was changed between two
-// sessions, or that took the place of another, would get a stale copy.
+// Identifies a weight by its address, rows, columns and hash. Without the hash, one that was
+// changed between two sessions, or that took the place of another, would get a stale copy.
 using WeightKey = std::tuple<const void*, int64_t, int64_t, std::size_t>;
 
 }  // namespace

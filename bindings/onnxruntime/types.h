@@ -10,7 +10,7 @@ namespace foothill::onnx {
 std::optional<DType> dtype_of(ONNXTensorElementDataType type);
 ONNXTensorElementDataType element_type_of(DType dtype);
 
-// The one type that an output has with default attributes, if there is only one.
+// Returns the dtype that an output has with default attributes, if there is only one.
 std::optional<DType> default_dtype(const OpDef& op, std::size_t output);
 
 }  // namespace foothill::onnx

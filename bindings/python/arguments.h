@@ -1,4 +1,4 @@
-// Python's arguments as a Call.
+// Conversion of Python's arguments to a Call.
 #pragma once
 
 #include <functional>
@@ -16,7 +16,8 @@ class Arguments {
   // `values` holds the inputs, then the attributes, in the order of the OpDef.
   Arguments(const OpDef& op, const nb::tuple& values, nb::handle soc, ReadTensor read = view);
 
-  // `out` has the structure of the result: one output bare, several in a tuple.
+  // Makes `out` the call's outputs. It has the structure of the result: one output bare, several in
+  // a tuple.
   void bind(nb::handle out);
   nb::object allocate();
   // Tells each library which of its arrays are about to change, so that autograd knows.

@@ -28,7 +28,7 @@ struct MemberError : Error {
 struct Parameter {
   std::string_view function;
   std::string_view name;
-  std::optional<std::size_t> member{};  // of a list
+  std::optional<std::size_t> member{};  // its index, if it is in a list
 
   std::string label() const { return member ? concat(name, "[", *member, "]") : text(name); }
 
@@ -68,24 +68,24 @@ struct Framework {
 extern const Framework kNumpy;
 extern const Framework kTorch;
 
-// torch's current stream and its allocator, for a GPU. Only torch's tensors can be on one.
+// Returns torch's current stream and its allocator, for a GPU. Only torch's tensors can be on one.
 Context context_on(Device device);
 
 void import_numpy();
 bool is_numpy_bool(nb::handle object);
-// A 0-d array with the scalar's value, or null for anything but a NumPy scalar.
+// Returns a 0-d array with the scalar's value, or null for anything but a NumPy scalar.
 nb::object array_from_numpy_scalar(nb::handle object);
-// The name of a NumPy dtype or scalar type.
+// Returns the name of a NumPy dtype or scalar type, or nothing for any other object.
 std::optional<std::string> numpy_dtype_name(nb::handle object);
 
 struct PackedWeight {
   Tensor tensor;
 };
 
-// Null for anything but an array.
+// Returns the library that an array belongs to, or null for anything but an array.
 const Framework* framework_of(nb::handle object);
 
-// Of an array or a PackedWeight, which must outlive the result.
+// Views an array or a PackedWeight, which must outlive the result.
 Tensor view(nb::handle object, Use use, const Parameter& parameter);
 
 }  // namespace foothill::python

@@ -42,7 +42,7 @@ std::optional<DType> dtype_of(PyArray_Descr* descr) {
   return dtype && storage_of(*dtype) == *dtype ? dtype : std::nullopt;
 }
 
-// A new reference.
+// Returns a new reference to NumPy's descriptor of a dtype.
 PyArray_Descr* descr_of(DType dtype) {
   for (const auto& [known, number] : kBuiltIn) {
     if (known == dtype) return PyArray_DescrFromType(number);

@@ -30,7 +30,8 @@ constexpr auto kTypeCodes = std::to_array<TypeCode>({
     {DType::kBool, kDLBool},
 });
 
-// Found once the program has imported torch, and kept for the life of the process.
+// Holds what is needed of torch. It is found once the program has imported torch, and kept for the
+// life of the process.
 struct Torch {
   PyTypeObject* tensor_type = nullptr;
   const DLPackExchangeAPI* api = nullptr;  // null before torch 2.10
@@ -38,7 +39,7 @@ struct Torch {
   nb::handle storage_offset;
   nb::handle increment_version;
   nb::handle new_empty;
-  nb::handle requires_grad;  // the name
+  nb::handle requires_grad;  // the attribute's name, interned
   std::array<nb::handle, kTypeCodes.size()> dtypes;
 } torch;
 
@@ -72,7 +73,8 @@ bool is_tensor(nb::handle object) {
   return PyObject_TypeCheck(object.ptr(), torch.tensor_type) != 0;
 }
 
-// A fake, functional or emptied tensor has null storage, to which torch still adds a view's offset.
+// Returns a tensor's data, or null if it has none. A fake, functional or emptied tensor has null
+// storage, to which torch still adds a view's offset.
 void* data_of(nb::handle object, const DLTensor& dl) {
   const auto offset = nb::cast<std::uintptr_t>(torch.storage_offset(object)) * dl.dtype.bits / 8;
   if (dl.data == nullptr) return nullptr;

@@ -46,7 +46,7 @@ nb::tuple rows_to_python(const std::vector<DTypeRow>& rows) {
 }
 
 // Reads arrays, and anything else with a dtype and a shape. With `names`, a dimension that is not
-// an int is kept there and goes by its place.
+// an int is appended to that list, and becomes the named dimension of its index.
 Tensor view_or_spec(nb::handle object, const Parameter& parameter, nb::list* names) {
   if (framework_of(object) != nullptr || !nb::hasattr(object, "dtype") ||
       !nb::hasattr(object, "shape")) {
@@ -73,7 +73,7 @@ Tensor view_or_spec(nb::handle object, const Parameter& parameter, nb::list* nam
   return {dtype, parameter.shape(dims)};
 }
 
-// For each output, the dtype and the shape of each of its tensors.
+// Returns, for each output, the dtype and the shape of each of its tensors.
 template <class ShapeOf>
 nb::tuple outputs_of(const Call& call, const ShapeOf& shape_of) {
   return tuple_of(call.outputs, [&](const Operand& output) {
@@ -83,7 +83,7 @@ nb::tuple outputs_of(const Call& call, const ShapeOf& shape_of) {
   });
 }
 
-// From a name or a torch.device. Plans do not depend on which GPU it is.
+// Reads a device from a name or a torch.device. Plans do not depend on which GPU it is.
 Device device_from(nb::handle value, const Parameter& parameter) {
   const std::string name = nb::str(value).c_str();
   if (name == "cpu") return {};

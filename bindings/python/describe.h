@@ -13,10 +13,11 @@ nb::tuple describe_onnx_nodes();
 nb::dict explain(const OpDef& op, const nb::tuple& values, nb::handle soc, nb::handle device,
                  nb::handle buffer_bytes, nb::handle cores);
 
-// With None for what is unknown.
+// Returns a shape as a tuple, with None for an unknown dimension or in place of an unranked shape.
 nb::object to_python(const Shape& shape);
 
-// The outputs of a call whose dimensions may be symbols. evaluate(kind, a, b) works out a DimExpr.
+// Describes the outputs of a call whose dimensions may be symbols. evaluate(kind, a, b) works out a
+// DimExpr.
 nb::tuple infer(const OpDef& op, const nb::tuple& values, nb::handle soc, nb::handle evaluate);
 
 // Returns (written, exact, least_magnitude) for each output, and then each mutated input.

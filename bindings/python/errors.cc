@@ -8,7 +8,7 @@ namespace {
 nb::handle value_error_type;
 nb::handle type_error_type;
 
-// A message may quote bytes of the user's that are no UTF-8.
+// A message may quote bytes of the user's that are not UTF-8.
 nb::object decoded(std::string_view bytes) {
   return nb::steal(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "replace"));
 }

@@ -22,7 +22,8 @@ auto parked_if_exiting(const Body& body) {
   }
 }
 
-// The same for the whole of a bound function, whose arguments may run Python code of their own.
+// Wraps a whole bound function in parked_if_exiting, as its arguments may run Python code of their
+// own.
 template <auto kFunction>
 inline constexpr auto kParked = []<class Result, class... Args>(Result (*)(Args...)) {
   return [](Args... args) { return parked_if_exiting([&] { return kFunction(args...); }); };

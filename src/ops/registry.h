@@ -10,7 +10,7 @@ namespace foothill::ops {
 // Lists every operator there is.
 std::vector<const OpDef*> registry();
 
-// Joins the halves of a definition, for the life of the process.
+// Joins a Signature and an Implementation into an OpDef that lasts as long as the process.
 [[gnu::cold, gnu::noinline]] inline const OpDef& define(Signature (*signature)(),
                                                         Implementation (*implementation)()) {
   return immortal(OpDef{signature(), implementation()});

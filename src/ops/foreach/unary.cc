@@ -23,7 +23,7 @@ Notes explain_plan(const Call& call) {
 }
 
 Notes explain_cuda_plan(const Call& call) {
-  make_plan(call);  // which bounds the total
+  make_plan(call);  // refuses a list whose total size overflows
   cuda::Grid grid;
   int64_t members = 0;
   bool aligned = true;

@@ -7,7 +7,7 @@
 
 namespace foothill::ops::foreach {
 
-// The positions that every member's signature has.
+// Every operator of the family has its list and its result at these positions.
 enum Input { kX };
 enum Output { kY };
 
@@ -28,7 +28,7 @@ inline int64_t chunks_of(const Tensor& member) {
   return ceil_div(member.size() * member.item_size(), kChunkBytes);
 }
 
-// Returns the implementation of a member of the family, which differ only in their kernels.
+// Returns the implementation of an operator of the family. They differ only in their kernels.
 Implementation unary_implementation(void (*run_on_cpu)(const Call&));
 
 }  // namespace foothill::ops::foreach

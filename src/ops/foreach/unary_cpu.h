@@ -7,7 +7,7 @@
 
 FOOTHILL_BEGIN_TARGET
 
-// y = f(x) on the elements [first, last) of one tensor, computed in float32. Function gives f in
+// Computes y = f(x) on the elements [first, last) of one tensor, in float32. Function gives f in
 // the three steps of an elementary function: reduce, approximate and reconstruct.
 template <class T, class Function>
 void map_tensor(const Tensor& input, const Tensor& output, int64_t first, int64_t last) {

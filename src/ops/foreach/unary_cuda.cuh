@@ -12,7 +12,7 @@ struct Member {
   int64_t first_block;
 };
 
-// y = f(x), computed in float32. Function is as in unary_cpu.h.
+// Computes y = f(x) in float32 on up to kCapacity tensors. Function is as in unary_cpu.h.
 template <class Function, int kCapacity>
 struct MapMembers {
   DType dtype;

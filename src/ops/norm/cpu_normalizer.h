@@ -12,7 +12,7 @@ namespace norm {
 
 using ops::norm::Rms;
 
-// One thread's state. T is the element type of x.
+// Normalizes rows, one at a time, for one thread. T is the element type of x.
 template <class T>
 class Normalizer {
  public:

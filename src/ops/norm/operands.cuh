@@ -9,7 +9,7 @@ namespace foothill::ops::norm {
 
 using Floats = cuda::Vec<float, kVecSize>;
 
-// All are dense, as a row of the norm may span several axes.
+// Holds the inputs as dense arrays, since a row of the norm may span several axes.
 struct Operands {
   Operands(const Rms& rms, cuda::Queue& queue) : width(rms.width), rounds_sum(rms.rounds_sum) {
     const auto dense = [&](const Tensor* tensor) {

@@ -9,10 +9,11 @@
 
 namespace foothill::ops::norm {
 
-// A norm of `rows` rows of `width` values. A tensor that the operator does not have is null.
+// Describes a norm of `rows` rows of `width` values. A tensor that the operator does not have is
+// null.
 struct Rms {
   const Tensor* x;
-  const Tensor* residual = nullptr;  // is added to x
+  const Tensor* residual = nullptr;  // added to x
   const Tensor* gamma;
   const Tensor* beta = nullptr;
   float epsilon;

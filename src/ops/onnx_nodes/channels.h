@@ -14,16 +14,17 @@ inline constexpr int kScaleInput = 1;  // where there is such an input
 // one axis. The last form chooses the channel axis for all of them, which is otherwise axis 1.
 void check_per_channel(const Call& call, int input);
 
-// x is a sequence of runs, each of one channel, that go through the channels in turn.
+// Describes x as `size` elements in runs of `run`. Each run is of one channel, and they go through
+// the `count` channels in turn.
 struct Channels {
   explicit Channels(const Call& call);
 
   int64_t size;
-  int64_t count = 1;  // also if no parameter varies
+  int64_t count = 1;  // 1 if no parameter varies
   int64_t run;
 };
 
-// A parameter where it lies, on any device. One that is absent is zero.
+// Reads a per-channel input in place, on any device. One that is absent reads as zero.
 template <class T>
 class PerChannel {
  public:

@@ -11,8 +11,8 @@ namespace {
 
 using namespace ops::onnx_nodes;
 
-// One task's share of a pass. kSource counts the tensors that are read, and kParam a channel's
-// words.
+// Runs one task's part of a pass. kSource indexes the tensors that are read, and kParam a channel's
+// parameters.
 template <class Functor, class X, class Y, class Sources, class ParamIndices>
 class Walk;
 
@@ -30,7 +30,7 @@ class Walk<Functor, X, Y, std::index_sequence<kSource...>, std::index_sequence<k
   }
 
  private:
-  // Tiles in the order of memory.
+  // Takes the tiles in the order of memory. Each lies within one channel.
   void run_plain(int64_t first, int64_t last) {
     const int64_t tiles_per_row = ceil_div(plan_.width, plan_.tile);
     for (int64_t index = first; index < last; ++index) {
@@ -41,7 +41,7 @@ class Walk<Functor, X, Y, std::index_sequence<kSource...>, std::index_sequence<k
     }
   }
 
-  // Tiles down one column after another, so that a table serves many.
+  // Takes the tiles down one column after another, so that a table of parameters serves many.
   void run_tabulated(int64_t first, int64_t last) {
     const int64_t rows = ceil_div(plan_.channels.size, plan_.width);
     cpu::Buffer buffer;
@@ -57,7 +57,7 @@ class Walk<Functor, X, Y, std::index_sequence<kSource...>, std::index_sequence<k
 
   void tabulate(int64_t column, int32_t* table) const {
     const auto [size, count, run] = plan_.channels;
-    const Functor functor = functor_;  // which the table cannot alias
+    const Functor functor = functor_;  // a local copy, which the table cannot alias
     const int64_t tile = plan_.tile;
     int64_t channel = column / run % count;
     for (int64_t i = 0, n = run - column % run; i < tile; i += n, n = run) {

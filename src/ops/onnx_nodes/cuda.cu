@@ -69,8 +69,8 @@ struct Kernel {
     store_lanes<Y>(y, first, make_vec<kVecSize>(next_element), extent);
   }
 
-  template <class VecGrid, std::size_t... kSource, std::size_t... kParam>
-  FOOTHILL_LANE auto evaluate(const VecGrid& vecs, int i, const Params<sizeof...(kParam)>& params,
+  template <class Vecs, std::size_t... kSource, std::size_t... kParam>
+  FOOTHILL_LANE auto evaluate(const Vecs& vecs, int i, const Params<sizeof...(kParam)>& params,
                               std::index_sequence<kSource...> /*sources*/,
                               std::index_sequence<kParam...> /*params*/) const {
     return functor(vecs[kSource][i]..., params[kParam]...);

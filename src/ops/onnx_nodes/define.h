@@ -29,15 +29,15 @@ inline void check_scale_and_offset(const Call& call) {
   }
 }
 
-// Refuses a uint64 scale on the host unless (word & mask) == bits throughout.
+// Refuses a uint64 scale on the host unless (entry & mask) == bits for each of its entries.
 inline void require_bits(const Call& call, std::uint64_t mask, std::uint64_t bits,
                          std::string_view rule) {
-  const PerChannel<std::uint64_t> words(call, kScaleInput);
+  const PerChannel<std::uint64_t> scale(call, kScaleInput);
   const int64_t count = call.input(kScaleInput).size();
-  for (int64_t channel = 0; channel < (words.varies() ? count : std::min<int64_t>(count, 1));
+  for (int64_t channel = 0; channel < (scale.varies() ? count : std::min<int64_t>(count, 1));
        ++channel) {
-    call.require((words[channel] & mask) == bits, call.name(kScaleInput), "must have ", rule,
-                 ", which word ", channel, " does not");
+    call.require((scale[channel] & mask) == bits, call.name(kScaleInput), "must have ", rule,
+                 ", which entry ", channel, " does not");
   }
 }
 

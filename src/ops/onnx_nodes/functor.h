@@ -1,7 +1,7 @@
 // An operator of this family is a functor: a struct that is made from the call on the host, with
 //
-//   Params<N> words(channel)       what it needs to know of a channel;
-//   y operator()(x..., word...)   the lane arithmetic. Integers are saturated as they are stored.
+//   Params<N> params(channel)       the N int32 parameters that it needs for a channel;
+//   y operator()(x..., param...)    the lane arithmetic. Integers are saturated as they are stored.
 //
 // Each has a function `apply(call, map)` beside it, which calls map(functor, pass) with the
 // element types at hand. A back end supplies `map`.
@@ -17,7 +17,7 @@ namespace foothill::ops::onnx_nodes {
 template <std::size_t N>
 using Params = std::array<int32_t, N>;
 
-// The tensors of one pass. The sources have one shape, and elements of type X.
+// Holds the tensors of one pass. The sources have one shape, and elements of type X.
 template <class X, class Y, std::size_t kSources = 1>
 struct Pass {
   std::array<Tensor, kSources> x;
@@ -40,7 +40,8 @@ void visit_width(DType dtype, const Visitor& visit) {
 
 FOOTHILL_BEGIN_TARGET
 
-// Zero for NaN, and otherwise limited to what still saturates every code, whatever the zero point.
+// Makes t safe to convert to an integer. NaN becomes zero, and the rest is clamped to +-2^22, which
+// still saturates every code, whatever the zero point.
 FOOTHILL_LANE F32 countable(F32 t) { return select(is_nan(t), 0.0f, clamp(t, -0x1p22f, 0x1p22f)); }
 
 FOOTHILL_END_TARGET

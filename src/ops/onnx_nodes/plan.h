@@ -11,15 +11,15 @@ struct Plan {
   explicit Plan(const Call& call);
 
   Channels channels;
-  // Short runs: a row is a whole number of cycles of the channels, and the parameters are spelled
-  // out for each of its columns. Otherwise a row is one run.
+  // If runs are short, a row is a whole number of cycles of the channels, and a table holds the
+  // parameters of each of its columns. Otherwise a row is one run.
   bool tabulated = false;
   int64_t width = 0;
   int64_t tile = 0;
-  Split split;  // of tiles
+  Split split;  // divides the tiles
 };
 
-// x is one sequence, of which each thread takes a pack.
+// x is one sequence, of which each thread takes a vector.
 struct CudaPlan {
   static constexpr int kVecSize = 8;
 

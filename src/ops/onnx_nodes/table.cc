@@ -6,7 +6,7 @@
 namespace foothill::onnx {
 namespace {
 
-// What torch_npu's exporter writes for its two dynamic quantizers.
+// Describes a node that torch_npu's exporter writes for one of its two dynamic quantizers.
 Node npu_dynamic_quant(std::string name, bool symmetric) {
   const std::size_t operands = symmetric ? 2 : 3;
   return {

@@ -13,9 +13,10 @@ struct Node {
   std::string domain;
   std::string name;
   const OpDef* op;
-  std::size_t inputs;  // how many of the operator's it has
+  std::size_t inputs;  // how many of the operator's inputs the node has
   std::size_t outputs;
-  std::vector<std::pair<std::string_view, Attr>> presets{};  // attributes that it does not have
+  // Fixed values for the attributes that the node lacks.
+  std::vector<std::pair<std::string_view, Attr>> presets{};
   bool empty_is_absent = false;
   // ONNX Runtime cannot let an attribute choose an output's type. So a node has the default types,
   // and its twin those that the model declares.

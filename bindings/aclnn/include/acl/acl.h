@@ -1,4 +1,4 @@
-// Foothill's stand-in for the runtime of an Ascend NPU.
+// Foothill's implementation of the Ascend runtime's interface, on the host.
 #ifndef FOOTHILL_ACL_ACL_H_
 #define FOOTHILL_ACL_ACL_H_
 
@@ -11,7 +11,8 @@ extern "C" {
 aclError aclInit(const char* configPath);  // the file is not read
 aclError aclFinalize(void);
 
-// Why this thread's last call failed, or null. Reading clears it, and it lasts until the next read.
+// Returns why this thread's last call failed, or null. Reading clears it, and it lasts until the
+// next read.
 const char* aclGetRecentErrMsg(void);
 
 #ifdef __cplusplus

@@ -94,11 +94,11 @@ typedef enum aclFormat {
   ACL_FORMAT_FRACTAL_NZ_C0_8 = 54
 } aclFormat;
 
-// Not IEEE: there is no infinity or NaN, and what is too large becomes 65504.
+// This float16 is not IEEE's: there is no infinity or NaN, and what is too large becomes 65504.
 aclFloat16 aclFloatToFloat16(float value);
 float aclFloat16ToFloat(aclFloat16 value);
 
-// In bytes, and 1 for a type of less.
+// Returns the size in bytes, and 1 for a type of less than a byte.
 size_t aclDataTypeSize(aclDataType dataType);
 
 const char* aclrtGetSocName(void);

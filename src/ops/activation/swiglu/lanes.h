@@ -4,7 +4,7 @@
 
 FOOTHILL_BEGIN_TARGET
 
-// The bits of DequantSwigluQuant's mode 0.
+// Returns silu(gate) * partner, with the same bits as DequantSwigluQuant's mode 0.
 FOOTHILL_LANE F32 gated(F32 gate, F32 partner) {
   return gate / sigmoid_denominator(gate) * partner;
 }

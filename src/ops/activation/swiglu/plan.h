@@ -20,7 +20,7 @@ struct Problem {
 
 inline TileGrid tiles_of(const Call& call) {
   const Problem problem(call);
-  return {problem.rows, problem.width, 4};
+  return {problem.rows, problem.width, /*cost=*/4};
 }
 
 inline constexpr int kVecSize = 8;

@@ -6,7 +6,7 @@
 
 namespace foothill::ops::scatter_pa_kv_cache {
 
-// The keys or the values, and their cache.
+// Holds the positions of the keys and their cache, or of the values and theirs.
 struct Side {
   Input tokens;
   Input cache;

@@ -11,7 +11,8 @@ struct Kernel {
   VecGrid vecs;
   Axis h;
   Axis w;
-  std::array<Radix, 4> digits;  // of a row: the tap across and down, then the place
+  // These split a row's index into its tap across and down, and then its place across and down.
+  std::array<Radix, 4> digits;
   std::int8_t padding;
   const std::byte* x;
   std::byte* y;

@@ -15,7 +15,7 @@ void check_attributes(const Call& call) {
   }
 }
 
-// How many places the kernel has along an axis.
+// Returns how many places the convolution's kernel has along an axis.
 int64_t places_along(Call& call, const Axis& axis) {
   using enum DimExpr::Kind;
   const int64_t padded = call.derive(kSum, axis.size, axis.before + axis.after);

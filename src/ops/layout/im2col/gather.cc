@@ -7,9 +7,9 @@
 namespace foothill::ops::im2col {
 namespace {
 
-class TileGrid {
+class PatchWriter {
  public:
-  explicit TileGrid(const Call& call)
+  explicit PatchWriter(const Call& call)
       : h_(call, 0),
         w_(call, 1),
         channels_(call.shape(kX)[3]),
@@ -64,7 +64,7 @@ class TileGrid {
 
 void run_on_cpu(const Call& call) {
   parallel_for(*call.executor, split_of(call), [&](int64_t first, int64_t last) {
-    TileGrid patches(call);
+    PatchWriter patches(call);
     for (int64_t row = first; row < last; ++row) patches.write_row(row);
   });
 }

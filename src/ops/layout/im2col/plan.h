@@ -6,7 +6,8 @@
 
 namespace foothill::ops::im2col {
 
-// The height (0) or the width (1). Each attribute for the first is followed by that for the second.
+// Holds the geometry of the height (axis 0) or the width (axis 1). Each attribute for the height is
+// followed by that for the width.
 struct Axis {
   Axis(const Call& call, int axis)
       : size(call.shape(kX)[1 + axis]),
@@ -30,7 +31,7 @@ struct Axis {
   int64_t after;
 };
 
-// Of the result's rows of pixels.
+// Divides the N * H' rows of the result's pixels among threads.
 inline Split split_of(const Call& call) {
   const Shape& y = call.output(kY).shape();
   return {y[0] * y[1], ceil_div(y[2] * y[3], 4), call.executor->num_threads()};
@@ -38,7 +39,7 @@ inline Split split_of(const Call& call) {
 
 inline constexpr int kVecSize = 16;
 
-// A row is the channels of one tap.
+// Divides the result among a GPU's threads. A row of this grid is the channels of one tap.
 inline cuda::VecGrid vecs_of(const Call& call) {
   const int64_t channels = call.shape(kX)[3];
   return {call.output(kY).size() / std::max<int64_t>(channels, 1), channels, kVecSize,

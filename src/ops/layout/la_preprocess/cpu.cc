@@ -13,7 +13,8 @@ using namespace ops::la_preprocess;
 // Below this depth it pays to gather a head's tokens before converting them.
 constexpr int64_t kShortestHead = 32;
 
-// T is BFloat16, or int16_t for float16, whose bits are kept to the last NaN payload.
+// Moves blocks of one input to its output. T is BFloat16, or int16_t for float16, whose bits are
+// kept to the last NaN payload.
 template <class T>
 class Transposer {
  public:
@@ -69,7 +70,8 @@ class Transposer {
     for_each_vector(n, [=](int64_t i, auto count) { store(y + i, load(x + i, count), count); });
   }
 
-  // Meanwhile the same head of the next block is fetched, on both sides unless y is streamed.
+  // Moves one head of one token. Meanwhile it prefetches the same head of the next block, in x and,
+  // unless that is streamed, in y.
   FOOTHILL_LOOP void move_head(int64_t from, int64_t to) {
     cpu::for_each_tile(0, t_.depth, kTile, [&](int64_t d, int64_t n) {
       const T* x = in_.read<T>(from + d, n);
@@ -97,7 +99,7 @@ class Transposer {
   cpu::Reader in_;
   std::optional<cpu::Flat> by_heads_;
   cpu::Writer out_;
-  bool streams_;  // which needs heads of whole lines
+  bool streams_;  // only if heads are whole, aligned cache lines
   cpu::Buffer buffer_;
 };
 

@@ -56,7 +56,8 @@ struct Kernel {
     const int64_t first =
         (block - plan.first_block[which]) * CudaPlan::kVecsPerBlock + thread_in_block();
 
-    // Every load is of something, wanted or not, so that none has to wait behind a branch.
+    // A thread with padding, or with nothing to move, still loads from a valid address, so that no
+    // load has to wait behind a branch.
     struct Move {
       Vec<Half, kVecSize> bits;
       bool padding;

@@ -5,8 +5,8 @@
 
 namespace foothill::ops::la_preprocess {
 
-// One launch, whose blocks go to the query, the key and the value in turn. Packs are taken in the
-// order of the padded input, so that reads run straight through memory.
+// There is one launch, whose blocks go to the query, the key and the value in turn. Vectors are
+// taken in the order of the padded input, so that reads run straight through memory.
 struct CudaPlan {
   static constexpr int kVecSize = 8;
   static constexpr int kVecsPerBlock = cuda::kUsualBlock * cuda::kVecsPerThread;

@@ -11,7 +11,7 @@ namespace {
 
 using enum DType;
 
-// The chip's kernel assumes these, and would give garbage otherwise.
+// Refuses shapes that the chip's kernel does not expect, and for which it would give garbage.
 void check_chip(Call& call) {
   const Shape& query = call.shape(kQuery);
   call.require(agree(query[3], 128), "query", "must have a head size of 128 on ", call.soc,

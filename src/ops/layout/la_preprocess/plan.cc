@@ -3,7 +3,8 @@
 namespace foothill::ops::la_preprocess {
 namespace {
 
-// Elements written in one piece. With tens of heads, two blocks fit in the second-level cache.
+// A block writes about this many consecutive elements of each head. With tens of heads, two blocks
+// fit in the second-level cache.
 constexpr int64_t kPiece = 2048;
 
 Plan::Part plan_part(const Call& call, int input) {

@@ -8,7 +8,8 @@
 
 namespace foothill::ops::la_preprocess {
 
-// [batch, tokens, heads, depth] to [batch, heads, padded, depth].
+// Holds the sizes of a transpose from [batch, tokens, heads, depth] to [batch, heads, padded,
+// depth].
 struct Transpose {
   int64_t batch;
   int64_t tokens;
@@ -23,11 +24,11 @@ struct Plan {
   struct Part {
     Transpose transpose;
     int64_t block;   // tokens that are moved together, head by head
-    int64_t blocks;  // of every batch
+    int64_t blocks;  // how many there are, in all batches together
   };
 
   std::array<Part, 3> parts;
-  Split split;  // of the blocks of all three
+  Split split;  // divides the blocks of all three parts
 };
 
 Plan make_plan(const Call& call);

@@ -5,8 +5,8 @@
 
 namespace foothill::ops::moe_init_routing {
 
-// A counting sort in three launches, and then the rows. Each warp counts a chunk of pairs that is
-// no shorter than its histogram, so scratch grows as the pairs do.
+// Three launches make a counting sort, and then the rows are written. Each warp counts a chunk of
+// pairs that is no shorter than its histogram, so scratch grows as the pairs do.
 struct CudaPlan {
   static constexpr int kVecSize = 8;
   static constexpr int kCopyVecSize = cuda::kWidestAccess;
@@ -25,8 +25,8 @@ struct CudaPlan {
   Problem problem;
   int64_t chunk;
   int64_t chunks;
-  cuda::VecGrid copies;  // of bytes, if rows are not quantized
-  cuda::Teams teams;     // if they are
+  cuda::VecGrid copies;  // over the bytes of the rows, if they are not quantized
+  cuda::Teams teams;     // over their values, if they are
   bool twice;
   bool aligned;
 };

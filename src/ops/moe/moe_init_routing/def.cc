@@ -61,7 +61,7 @@ void infer(Call& call) {
   call.require(ids.size() <= kMostPairs, "expert_idx", "must have at most ", kMostPairs,
                " elements, got shape ", ids);
   call.require(x[1] != 0, "x", "must have at least one column, got shape ", x);
-  // No token means no use for the parameters, and the chip does not look at them.
+  // Without tokens the parameters are not used, and the chip does not look at them.
   if (x[0] != 0) check_quantization(call, mode);
 
   const int64_t pairs = call.derive(DimExpr::Kind::kProduct, ids[0], ids[1]);

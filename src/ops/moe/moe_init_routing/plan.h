@@ -9,8 +9,8 @@
 
 namespace foothill::ops::moe_init_routing {
 
-// Pairs are counted into bins, one for each expert from the first active one on, and a last for all
-// other ids. So those of active experts come first.
+// Pairs of a token and one of its slots are counted into bins, one for each expert from the first
+// active one on, and a last for all other ids. So those of active experts come first.
 struct Bins {
   explicit Bins(const Call& call);
 
@@ -39,13 +39,13 @@ struct Problem {
 
 inline constexpr ScaleRule kInt8Rule(Encoding{DType::kInt8});
 
-// What the CPU's sort leaves for the rows.
+// Holds the result of the CPU's sort.
 struct Order {
-  std::vector<int32_t> pairs;   // by row
+  std::vector<int32_t> pairs;   // the pair that each row holds
   std::vector<int32_t> starts;  // the first row of each bin
 };
 
-// Also writes row_idx and group_list.
+// Sorts the pairs by bin, stably, and writes row_idx and group_list.
 Order sort_pairs(const Problem& problem, const Call& call);
 
 Split split_of(const Problem& problem, const Call& call);

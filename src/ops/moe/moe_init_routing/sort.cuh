@@ -33,7 +33,7 @@ struct Sort {
   int32_t* starts;      // by bin
 };
 
-// A warp for each chunk.
+// A warp for each chunk counts its pairs by bin, and ranks each among those of its bin.
 struct RankPairs : Sort {
   __device__ void operator()() const {
     using namespace cuda;
@@ -86,7 +86,8 @@ struct SumBins : Sort {
   }
 };
 
-// A thread for each pair. It also writes the scale that is carried along, or zero.
+// A thread for each pair finds its row and writes row_idx. It also writes the scale that is carried
+// along, or zero.
 struct PlacePairs : Sort {
   int32_t* row_idx;
   const float* carried;

@@ -6,7 +6,7 @@
 
 namespace foothill::ops::add_rms_norm_dynamic_quant {
 
-// The positions of one smoothing, and of the quantized values and scales that it goes with.
+// Holds the positions of a pair of outputs, quantized values and scales, and of their smoothing.
 struct Pair {
   Input smoothing;
   Output y;

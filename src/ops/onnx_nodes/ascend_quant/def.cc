@@ -16,7 +16,7 @@ void infer(Call& call) {
   check_scale_and_offset(call);
   call.require(std::abs(call.attr<double>(kOffset)) <= 0x1p20, "offset",
                "must be within 2^20 of zero, got ", call.attr<double>(kOffset));
-  if (call.attr<DType>(kDstType) == kInt4) call.output_dtypes[kY] = kInt8;  // a code in each
+  if (call.attr<DType>(kDstType) == kInt4) call.output_dtypes[kY] = kInt8;  // one int4 per int8
   infer_like_x(call);
 }
 

@@ -11,14 +11,14 @@ namespace ascend_requant {
 using namespace ops::onnx_nodes;
 using namespace ops::ascend_requant;
 
-// A word holds the multiplier in its low half, a shift as AscendDequantS16's that counts if bit 36
-// is set, and the zero point in bits 37 to 45.
+// A uint64 scale holds the multiplier in its low half, a shift as AscendDequantS16's that counts if
+// bit 36 is set, and the zero point in bits 37 to 45.
 struct Functor {
   constexpr Params<3> params(int64_t channel) const {
-    const std::uint64_t word = scale[channel];
-    return {static_cast<int32_t>(word),
-            (word >> 36 & 1) != 0 ? ascend_dequant_s16::shift_of(word) : 0,
-            static_cast<int32_t>(static_cast<int64_t>(word << 18) >> 55)};
+    const std::uint64_t bits = scale[channel];
+    return {static_cast<int32_t>(bits),
+            (bits >> 36 & 1) != 0 ? ascend_dequant_s16::shift_of(bits) : 0,
+            static_cast<int32_t>(static_cast<int64_t>(bits << 18) >> 55)};
   }
 
   FOOTHILL_LANE I32 operator()(I32 x, I32 multiplier, I32 shift, I32 zero_point) const {

@@ -18,7 +18,7 @@ struct Sum {
     return clamp(x0 + (x1 & keep), lowest, 32767);
   }
 
-  int32_t keep;  // no bits without an x1, for which x0 then stands in
+  int32_t keep;  // a mask for x1: 0 if it is absent, and x0 is read in its place
   int32_t lowest;
 };
 

@@ -21,7 +21,7 @@ void infer(Call& call) {
   }
   call.require(fits || offset.size() == 1, "offset", "must broadcast to ", x, ", got shape ",
                offset);
-  call.output_dtypes[kY] = kInt8;  // also for int4, with a code in each
+  call.output_dtypes[kY] = kInt8;  // int4 too is stored one per int8
   infer_like_x(call);
 }
 

@@ -6,7 +6,8 @@ FOOTHILL_BEGIN_TARGET
 namespace dequant_swiglu_quant {
 namespace {
 
-// t = swiglu(gate, partner) * smooth. Returns the key of the largest magnitude.
+// Writes n values of t = swiglu(gate, partner) * smooth, and returns the key of the largest
+// magnitude.
 template <Activation::Kind kKind, class Operand>
 FOOTHILL_LOOP int32_t activate_as(Operand gate, Operand partner, Activation activation,
                                   Columns smooth, int64_t n, float* t) {
@@ -35,7 +36,8 @@ int32_t activate(Operand gate, Operand partner, Activation activation, Columns s
   return loop(gate, partner, activation, smooth, n, t);
 }
 
-// TileGrid here are of y, and within one group.
+// Computes rows of y for one thread. Its tile regions are those of y, and each lies within one
+// group.
 class Rows {
  public:
   Rows(const Plan& plan, const Call& call)

@@ -12,7 +12,8 @@ namespace dequant_swiglu_quant {
 
 using namespace ops::dequant_swiglu_quant;
 
-// `next` is the same part of x for a later row or tile.
+// An operand that is already float. `next` is the same part of x in a later row or tile, which
+// `fetch` prefetches.
 template <class T>
 struct Floats {
   const T* values;
@@ -22,6 +23,7 @@ struct Floats {
   FOOTHILL_LANE void fetch(int64_t i) const { prefetch_for_later(next, i * sizeof(T)); }
 };
 
+// An int32 operand, which is dequantized as it is loaded.
 struct Accumulators {
   const int32_t* values;
   const void* next;
@@ -34,7 +36,7 @@ struct Accumulators {
   FOOTHILL_LANE void fetch(int64_t i) const { prefetch_for_later(next, i * sizeof(int32_t)); }
 };
 
-// TileGrid here are of x.
+// Reads operands from x for one thread. Its tile regions are those of x.
 class Source {
  public:
   Source(const Plan& plan, const Call& call)
@@ -58,7 +60,7 @@ class Source {
     return {x_.read<T>(begin, region.size()), x_.address(begin + ahead_)};
   }
 
-  // Of one row.
+  // Returns a region of int32 x, undecoded. Its activation scale is that of the region's first row.
   Accumulators accumulators(const TileRegion& region, int64_t group) {
     const int64_t begin = region.begin(width_);
     return {x_.read<int32_t>(begin, region.size()), x_.address(begin + ahead_),
@@ -66,7 +68,7 @@ class Source {
             activation_scale_ ? activation_scale_->at<float>(region.row) : 1.0f};
   }
 
-  // Any x, with any bias, as float32 in a buffer.
+  // Dequantizes a region of any x, with any bias, to float32 in a buffer.
   Floats<float> decode(const TileRegion& region, int64_t group) {
     const int64_t n = region.size();
     auto* d = buffer_.get<float>(n + 2 * kLanes);  // with room to be deinterleaved
@@ -102,8 +104,8 @@ class Source {
     return {d, x.next};
   }
 
-  // The same for neighbours, or for the halves of whole rows or of pairs of blocks, taken apart:
-  // gates, then partners.
+  // Decodes a region that holds both operands, as neighbours, as the halves of whole rows or as
+  // pairs of blocks. Returns the gates and the partners, each dense.
   std::array<Floats<float>, 2> decode_apart(const TileRegion& region, int64_t group) {
     const Floats<float> both = decode(region, group);
     const int64_t n = region.size() / 2;

@@ -1,4 +1,4 @@
-// A thread decodes, activates and holds its share of a row of y, until the team has a scale.
+// A thread decodes, activates and holds its fragment of a row of y, until the team has a scale.
 #include "cuda/groups.cuh"
 #include "cuda/row_quantizer.cuh"
 #include "ops/quant/dequant_swiglu_quant/cuda_plan.h"
@@ -12,7 +12,7 @@ using namespace cuda;
 constexpr int kVecSize = CudaPlan::kVecSize;
 using Floats = Vec<float, kVecSize>;
 
-// x, and the parameters that dequantize it.
+// Holds x, and the parameters that dequantize it.
 struct Source {
   Source(const Call& call, Queue& queue) : x(queue.rows(call, kX)) {
     if (x.dtype != DType::kInt32) return;
@@ -21,7 +21,7 @@ struct Source {
     bias = queue.rows(call, kBias, Regularity::kDense);
   }
 
-  // A vector from each of two places. Both are asked for before either is needed.
+  // Decodes a vector from each of two places in x. Both loads start before either is needed.
   template <class Extent>
   FOOTHILL_LANE Vec<Floats, 2> decode(Vec<Pairing::Place, 2> places, Vec<Extent, 2> extents,
                                       int64_t group) const {
@@ -104,15 +104,15 @@ struct Kernel {
     fragment.store(quantizer.y, t, problem.encoding);
   }
 
-  // A vector of y, smoothed in dynamic mode and ready to encode in static mode.
+  // Returns a vector of y, smoothed in dynamic mode and ready to encode in static mode.
   FOOTHILL_LANE Floats compute(int64_t row, int64_t group, int64_t column, int64_t left) const {
     const Extent extent(left);
     Vec<Extent, 2> extents{extent, extent};
     Vec<Pairing::Place, 2> places{problem.pairing.gate(row), problem.pairing.partner(row)};
     places[0].column += column;
     places[1].column += column;
-    if (problem.pairing
-            .interleaved) {  // two vectors in a row, or one twice if that is all there is
+    if (problem.pairing.interleaved) {
+      // The operands fill two consecutive vectors. If the row ends in the first, it is read twice.
       const int second = extent.has(kVecSize / 2) ? kVecSize : 0;
       places[0].column = 2 * column;
       places[1].column = 2 * column + second;
@@ -136,7 +136,7 @@ struct Kernel {
   }
 };
 
-// The same kernel, with what CudaPlan::usual promises spelled out for the compiler. The general one
+// This is Kernel, with what CudaPlan::usual promises spelled out for the compiler. The general one
 // has barely the instructions to keep up with memory.
 struct UsualKernel : Kernel<Whole> {
   static constexpr int kMostThreads = kLargestBlock;

@@ -6,7 +6,8 @@
 namespace foothill::ops::dequant_swiglu_quant {
 
 struct CudaPlan {
-  // Outputs. Twice as many would spread a warp's loads of int32 over four times their cache lines.
+  // A vector holds this many outputs. Twice as many would spread a warp's loads of int32 over four
+  // times their cache lines.
   static constexpr int kVecSize = 8;
   // The general kernel needs more registers than the largest block would leave it.
   static constexpr int kLargestGeneralTeam = 768;

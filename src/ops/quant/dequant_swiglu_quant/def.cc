@@ -14,11 +14,11 @@ namespace {
 
 using enum DType;
 
-// What the checks go by. Any size may be unknown.
+// Holds the sizes and modes that the checks use. Any size may be unknown.
 struct Sizes {
   int64_t rows;     // T
   int64_t width;    // W
-  int64_t y_width;  // N, before packing
+  int64_t y_width;  // N, in codes and not in bytes
   int64_t groups;   // G
   bool grouped;
   bool inner_split;  // known not to be along the last axis
@@ -42,7 +42,7 @@ void check_attributes(const Call& call) {
                rounding, " for ", dtype, ", got ", call.chosen(kRoundMode));
 }
 
-// x with activate_dim halved.
+// Returns the shape of x with activate_dim halved.
 Shape activated_shape(Call& call) {
   const Shape& x = call.shape(kX);
   const int axis = call.axis_attr(kActivateDim, x);
@@ -57,7 +57,7 @@ void require_size(const Call& call, int input, int64_t size, std::string_view wh
                " elements, ", what, ", got shape ", call.shape(input));
 }
 
-// One value per column, for each group if there are groups.
+// Requires an input to hold one value per column, for each group if there are groups.
 void require_columns(const Call& call, int input, const Sizes& sizes, int64_t columns) {
   if (!sizes.grouped) {
     require_size(call, input, columns, "one per column");

@@ -12,7 +12,8 @@ FOOTHILL_LANE F32 dequantize(I32 x, F32 weight_scale, F32 activation_scale) {
   return to_float(x) * weight_scale * activation_scale;
 }
 
-// The gate's x * sigmoid(alpha * x), still as a fraction so that a CPU can pipeline the division.
+// Holds the gate's x * sigmoid(alpha * x), still as a fraction so that a CPU can pipeline the
+// division.
 struct Swish {
   F32 numerator;
   F32 denominator;

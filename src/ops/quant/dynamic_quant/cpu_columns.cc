@@ -1,4 +1,5 @@
-// A scale per channel. A column block of columns is measured from top to bottom, and then encoded.
+// Quantization with a scale per channel. A column block is measured from top to bottom, and then
+// encoded.
 #include <mutex>
 
 #include "core/views.h"
@@ -8,9 +9,9 @@ FOOTHILL_BEGIN_TARGET
 namespace dynamic_quant {
 namespace {
 
-// One task's way through column blocks. Narrow rows are laid side by side, a period of them at a
-// time, so that they fill vectors; each column then has several bounds, and several copies of its
-// scale.
+// Quantizes column blocks, one at a time, for one task. Narrow rows are laid side by side,
+// Plan::period of them at a time, so that they fill vectors; each column then has several bounds,
+// and several copies of its scale.
 class ColumnBlock {
  public:
   ColumnBlock(const Plan& plan, const Call& call)
@@ -63,7 +64,7 @@ class ColumnBlock {
     keys_.low[to] = std::min(keys_.low[to], other.low[from]);
   }
 
-  // Calls visit(begin, tile) on some rows of the column block.
+  // Calls visit(begin, tile) for tiles that cover the rows [first, last) of the column block.
   template <class Visitor>
   void for_each_region(int64_t first, int64_t last, const Visitor& visit) {
     const int64_t width = plan_.problem.width;
@@ -86,7 +87,8 @@ class ColumnBlock {
   Keys keys_{};
 };
 
-// Too few column blocks to go round: the tasks share the rows of each.
+// Quantizes one column block with its rows divided among the tasks, for when there are too few
+// blocks to go round.
 void quantize_together(const Plan& plan, const Call& call, int64_t index) {
   const auto in_tasks = [&](const auto& work) {
     parallel_for(*call.executor, plan.split, [&](int64_t first, int64_t last) {
@@ -124,7 +126,7 @@ void quantize_blocks(const Plan& plan, const Call& call) {
   });
 }
 
-// [..., M, H] as [M, ..., H].
+// Views [..., M, H] as [M, ..., H].
 Tensor with_rows_first(Tensor tensor) {
   for (int axis = -2; axis > -tensor.rank(); --axis) tensor = transposed(tensor, axis - 1, axis);
   return tensor;

@@ -4,7 +4,7 @@ FOOTHILL_BEGIN_TARGET
 namespace dynamic_quant {
 namespace {
 
-// v = product(x, factors). Returns the key of the largest magnitude.
+// Writes n values of v = product(x, factors), and returns the key of the largest magnitude.
 template <class T, class Product>
 FOOTHILL_LOOP int32_t multiply(const T* x, const T* factors, int64_t n, float* v, Product product) {
   I32 high = 0;
@@ -17,7 +17,7 @@ FOOTHILL_LOOP int32_t multiply(const T* x, const T* factors, int64_t n, float* v
   return max_of_lanes(high);
 }
 
-// Overflow is rare, and is looked for afterwards.
+// Does what `multiply` does with `smoothed`. Overflow is rare, so it is looked for afterwards.
 template <class T>
 int32_t smooth(const T* x, const T* factors, int64_t n, float* v) {
   const int32_t high = multiply(x, factors, n, v, [](F32 a, F32 b) { return a * b; });

@@ -13,7 +13,7 @@ using namespace ops::dynamic_quant;
 
 void quantize_columns(const Plan& plan, const Call& call);
 
-// The values to quantize, x * smooth_scales. Rows must be asked for in ascending order.
+// Supplies the values to quantize, x * smooth_scales. Rows must be asked for in ascending order.
 class Values {
  public:
   Values(const Problem& problem, const Call& call)
@@ -21,7 +21,8 @@ class Values {
     if (problem.smoothed) smooth_.emplace(call.input(kSmoothScales));
   }
 
-  // `ahead` is the distance, in elements, to the tile that is worth fetching meanwhile.
+  // Returns the values of a region. `ahead` is the distance, in elements, to the tile that is worth
+  // fetching meanwhile.
   Tile get(const TileRegion& region, int64_t ahead) {
     const int64_t begin = region.begin(problem_.width);
     const Tile x{x_.read(begin, region.size()), x_.dtype(), region.size(),
@@ -31,7 +32,7 @@ class Values {
                                                             : smooth_columns(x, region);
   }
 
-  // Of the tile that `get` gave last.
+  // Returns the bounds of `tile`, which must be the one that `get` gave last.
   Bounds bounds(const Tile& tile) const {
     return smooth_ && problem_.symmetric ? Bounds{high_} : bounds_of(tile, problem_.symmetric);
   }

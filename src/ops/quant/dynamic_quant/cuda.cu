@@ -61,7 +61,8 @@ struct QuantizeRows : Operands {
   }
 };
 
-// A thread's part of a column block: one vector of columns, in every few rows of a row block.
+// Gives each thread its part of a column block: one vector of columns, in every few rows of a row
+// block.
 template <class Extent>
 struct ColumnBlocks : Operands {
   static constexpr int kVecSize = ColumnsPlan::kVecSize;
@@ -73,7 +74,7 @@ struct ColumnBlocks : Operands {
   struct Place {
     int64_t matrix;
     int64_t top;
-    int64_t bottom;  // no lower than `top` if the thread has nothing to do
+    int64_t bottom;  // at most `top` if the thread has nothing to do
     int64_t column;
   };
 
@@ -88,7 +89,7 @@ struct ColumnBlocks : Operands {
             idle ? 0 : std::min(top + plan.block_rows, problem.height), column};
   }
 
-  // Calls visit(row of x, its values).
+  // Calls visit(row of x, its smoothed values) for each of the thread's rows.
   template <class Visitor>
   FOOTHILL_LANE void walk(const Place& place, const Visitor& visit) const {
     const int step = kWarp / plan.across;

@@ -6,7 +6,8 @@ namespace {
 using namespace cuda;
 
 constexpr int64_t kThreadsToFillAGpu = 256 << 10;
-// Each thread ends with an atomic operation per column, and these rows pay for it.
+// A thread ends with an atomic operation per column, so it takes at least this many rows to pay for
+// that.
 constexpr int64_t kFewestSteps = 16;
 
 Teams teams_of(const Call& call) {

@@ -5,7 +5,7 @@
 
 namespace foothill::ops::dynamic_quant {
 
-// Per token and per tensor.
+// Plans a scale per token or per tensor.
 struct RowsPlan {
   static constexpr int kVecSize = 16;
 
@@ -17,7 +17,7 @@ struct RowsPlan {
   bool aligned;
 };
 
-// Per channel. A warp walks down a row block of rows of one column block of columns; if the column
+// Plans a scale per channel. A warp walks down one row block of one column block. If the column
 // block is narrow, its lanes cover several rows at a step.
 struct ColumnsPlan {
   static constexpr int kVecSize = 8;
@@ -25,7 +25,7 @@ struct ColumnsPlan {
   explicit ColumnsPlan(const Call& call);
 
   int across;          // lanes side by side, a power of two
-  int64_t block_rows;  // rows
+  int64_t block_rows;  // the rows in a row block
   cuda::Radix column_block_of;
   cuda::Radix row_block_of;
   cuda::Grid grid;

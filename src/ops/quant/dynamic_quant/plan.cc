@@ -5,16 +5,17 @@
 namespace foothill::ops::dynamic_quant {
 namespace {
 
-// A CPU core stands in for a vector core, with a share of its second-level cache as the buffer.
+// The chip's rule is applied with a CPU core as the AI core, and this much of its second-level
+// cache as the buffer.
 constexpr int64_t kCpuBufferBytes = 512 << 10;
 constexpr int64_t kPieceOfLongRow = 4096;
 constexpr int64_t kWidestBlock = 4096;
 constexpr int64_t kWidestTransposed = 32768;
 constexpr int64_t kLongestPeriod = 512;
-constexpr int64_t kSmallestMatrix = 256;  // that is worth starting by itself
+constexpr int64_t kSmallestMatrix = 256;  // the fewest elements worth a pass of their own
 
-// Wide column blocks make long runs in memory, but there must be one for every thread, and on a
-// full load it should stay in the buffer.
+// Returns the width of a column block. Wide ones make long runs in memory, but every thread needs
+// one, and in a full load it should stay in the buffer.
 int64_t block_width(const Problem& problem, Mode mode, int64_t threads) {
   int64_t width = kWidestBlock;
   if (mode != Mode::kPerChannelSplitM) {
@@ -69,7 +70,7 @@ Plan make_plan(const Call& call) {
     if (whole_rows && problem.batch < threads) plan.mode = Mode::kPerChannelSplitM;
     plan.tile = whole_rows ? problem.width : block_width(problem, plan.mode, threads);
     if (plan.tile == problem.width) {
-      // Enough periods that merging their bounds costs little.
+      // There must be enough periods that merging their bounds costs little.
       plan.period = std::max<int64_t>(std::min(kLongestPeriod / plan.tile, problem.height / 8), 1);
       plan.batch_rows = round_up(batch_rows_of(plan.tile), plan.period);
     }

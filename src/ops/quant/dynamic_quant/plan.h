@@ -19,11 +19,13 @@ struct Plan {
   Mode mode;
   int64_t tile = 0;        // columns taken at a time
   int64_t batch_rows = 1;  // rows taken at a time
-  int64_t period = 1;      // of those, the ones laid side by side per channel
-  // Small matrices per channel. `problem` is then the one matrix that they make side by side.
+  int64_t period = 1;      // per channel: how many of those rows are laid side by side
+  // Says that small matrices, quantized per channel, are laid side by side. `problem` is then the
+  // one matrix that they make.
   bool joined = false;
-  Split split{};  // of rows, tiles or column blocks, by granularity; of the rows of a column block
-                  // in split M
+  // Divides rows, tiles or column blocks, by granularity. In kPerChannelSplitM it divides the rows
+  // of one column block.
+  Split split{};
 
   TileGrid tiles() const { return {problem.rows(), problem.width, 1, batch_rows, tile}; }
 };

@@ -10,7 +10,7 @@
 
 namespace foothill::ops::dynamic_quant {
 
-// x as [batch, height, width].
+// Describes a call, with x seen as [batch, height, width].
 struct Problem {
   int64_t batch;
   int64_t height;
@@ -42,7 +42,7 @@ enum class Mode {
 // The values that a flag may take, as a bit for each.
 enum Flag { kOff = 1, kOn = 2, kEither = 3 };
 
-// A mode, and with it every tuple that the chip has a kernel for.
+// Describes a mode, and the values of the flags with which the chip has a kernel for it.
 struct Strategy {
   std::string_view name;
   Flag double_buffered;
@@ -51,7 +51,7 @@ struct Strategy {
   bool streams_rows;
 };
 
-std::span<const Strategy> strategies();  // by Mode
+std::span<const Strategy> strategies();  // indexed by Mode
 inline const Strategy& strategy_of(Mode mode) { return strategies()[static_cast<int>(mode)]; }
 
 struct Tiling {

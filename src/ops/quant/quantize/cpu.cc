@@ -8,7 +8,7 @@ namespace {
 
 using namespace ops::quantize;
 
-// A scale or an offset of any type, as float32.
+// Reads a scale or an offset of any dtype as float32, laid out to match a tile.
 class Parameter {
  public:
   Parameter(const Tensor* tensor, const Problem& problem)

@@ -12,7 +12,7 @@ using enum DType;
 
 constexpr DTypes kIntegers = {kInt8, kUInt8, kInt32};
 
-// Dividing and multiplying are two operators there, with different types.
+// On the 910s dividing and multiplying are two operators, with different dtypes.
 void check_910(const Call& call) {
   const bool divides = call.attr<bool>(kDivMode);
   const auto require = [&](std::string_view name, DType dtype, DTypes allowed) {

@@ -4,7 +4,7 @@
 
 FOOTHILL_BEGIN_TARGET
 
-// The nearest int32, or zero for NaN.
+// Returns the nearest int32, with saturation, or zero for NaN.
 FOOTHILL_LANE I32 nearest_saturated(F32 t) {
   const F32 within = select(is_nan(t), 0.0f, clamp(t, -0x1p31f, 0x1.FFFFFEp30f));
   return select(t >= 0x1p31f, I32(0x7FFFFFFF), nearest_int(within));
