@@ -10,7 +10,7 @@ add_executable(foothill_aclnn_tests
 foothill_configure(foothill_aclnn_tests)
 target_compile_definitions(foothill_aclnn_tests PRIVATE FOOTHILL_TARGET=portable)
 target_include_directories(foothill_aclnn_tests PRIVATE "${headers}")
-target_compile_options(foothill_aclnn_tests PRIVATE -O1 ${sanitize})
+target_compile_options(foothill_aclnn_tests PRIVATE -O0 ${sanitize})
 target_link_options(foothill_aclnn_tests PRIVATE ${sanitize})
 target_link_libraries(foothill_aclnn_tests PRIVATE GTest::gtest_main Threads::Threads)
 gtest_discover_tests(foothill_aclnn_tests TEST_PREFIX Aclnn. DISCOVERY_MODE PRE_TEST)

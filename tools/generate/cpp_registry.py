@@ -124,8 +124,9 @@ def _definition(op: Operator) -> str:
 def _family_header(family: Path, members: list[Operator]) -> str:
     """The members of a family that has one kernel for them all, each with its arithmetic."""
     includes = "".join(f'#include "{_inside_src(op, "lanes.h")}"\n' for op in members)
-    entries = " ".join(f"X({op.name})" for op in members)
-    macro = f"#define FOOTHILL_FOR_EACH_OF_{family.name.upper()}(X) {entries}\n"
+    entries = "".join(f" \\\n  X({op.name})" for op in members)
+    name = f"FOOTHILL_FOR_EACH_OF_{family.name.upper()}"
+    macro = f"// clang-format off\n#define {name}(X){entries}\n// clang-format on\n"
     return f"// {BANNER.format(EVERY_SOURCE)}\n#pragma once\n\n{includes}\n{macro}"
 
 
@@ -141,7 +142,8 @@ def files(root: Path, ops: list[Operator]) -> Iterator[tuple[str, str]]:
     yield "src/ops/signatures.h", f"// {BANNER.format(EVERY_SOURCE)}\n#pragma once\n\n{includes}"
 
     body = "\n".join(map(_definition, ops))
-    body += f"\nstd::vector<const OpDef*> registry() {{ return {braced(f'&{op.name}::def()' for op in ops)}; }}\n"
+    listed = braced(f"&{op.name}::def()" for op in ops)
+    body += f"\nstd::vector<const OpDef*> registry() {{ return {listed}; }}\n"
     needed = ["ops/registry.h", "ops/signatures.h"]
     yield "src/ops/registry.cc", file(EVERY_SOURCE, needed, "foothill::ops", body, header=False)
 

@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterable
 from typing import Any
 
-from tools.generate.signature import BANNER, Attribute, Operand, camel_case
+from tools.generate.signature import BANNER, DTYPES, Attribute, Operand
 
 _TYPES = {
     "bool": "bool",
@@ -57,7 +57,7 @@ def value_of(attribute: Attribute, value: Any) -> str:
     if attribute.enum is not None:
         return f"{attribute.type}::{attribute.enum.choices[value]}"
     if attribute.type == "dtype":
-        return "DType::k" + camel_case(value).replace("Uint", "UInt").replace("Bfl", "BFl")
+        return f"DType::{DTYPES[value]}"
     return braced(map(literal, value)) if attribute.type == "ints" else literal(value)
 
 

@@ -9,8 +9,13 @@
 #include "ops/onnx_nodes/ascend_requant_s16/lanes.h"
 #include "ops/onnx_nodes/ascend_weight_quant/lanes.h"
 
-#define FOOTHILL_FOR_EACH_OF_ONNX_NODES(X)                                      \
-  X(ascend_anti_quant)                                                          \
-  X(ascend_dequant)                                                             \
-  X(ascend_dequant_s16) X(ascend_quant) X(ascend_requant) X(ascend_requant_s16) \
-      X(ascend_weight_quant)
+// clang-format off
+#define FOOTHILL_FOR_EACH_OF_ONNX_NODES(X) \
+  X(ascend_anti_quant) \
+  X(ascend_dequant) \
+  X(ascend_dequant_s16) \
+  X(ascend_quant) \
+  X(ascend_requant) \
+  X(ascend_requant_s16) \
+  X(ascend_weight_quant)
+// clang-format on
