@@ -1,4 +1,6 @@
 // The checks that follow from an OpDef's data.
+#include <numeric>
+
 #include "core/call.h"
 #include "core/float_environment.h"
 
@@ -9,32 +11,43 @@ namespace {
 class RowMatcher {
  public:
   explicit RowMatcher(const Call& call)
-      : call_(call), rows_(call.op.rows_on(call.soc)), ruled_out_(rows_.size()) {}
+      : call_(call),
+        rows_(call.op.rows_on(call.soc)),
+        storage_(rows_.size()),
+        remaining_(storage_.begin(), storage_.size()) {
+    std::iota(remaining_.begin(), remaining_.end(), rows_.data());
+  }
 
   // Returns the dtypes that the remaining rows allow in this column.
   DTypes allowed(std::size_t column) const {
     DTypes allowed;
-    for (std::size_t row = 0; row < rows_.size(); ++row) {
-      if (!ruled_out_[row]) allowed = allowed | rows_[row][column];
-    }
+    for (const DTypeRow* row : remaining_) allowed = allowed | (*row)[column];
     return allowed;
   }
 
   void narrow(std::size_t column, std::string_view parameter, DType dtype) {
-    const auto fits = [&](const DTypeRow& row) { return row[column].contains(dtype); };
-    if (!allowed(column).contains(dtype)) {
-      const std::string chip = call_.on_chip() ? concat(" on ", call_.soc) : "";
-      call_.refuse_type(parameter, "must be ", allowed(column), chip,
-                        std::ranges::any_of(rows_, fits) ? " to go with the other types" : "",
-                        ", got ", dtype);
+    std::size_t kept = 0;
+    for (const DTypeRow* row : remaining_) {
+      if ((*row)[column].contains(dtype)) remaining_[kept++] = row;
     }
-    for (std::size_t row = 0; row < rows_.size(); ++row) ruled_out_[row] |= !fits(rows_[row]);
+    if (kept == 0) refuse(column, parameter, dtype);
+    remaining_ = remaining_.first(kept);
   }
 
  private:
+  [[noreturn, gnu::cold]] void refuse(std::size_t column, std::string_view parameter,
+                                      DType dtype) const {
+    const auto fits = [&](const DTypeRow& row) { return row[column].contains(dtype); };
+    const std::string chip = call_.on_chip() ? concat(" on ", call_.soc) : "";
+    call_.refuse_type(parameter, "must be ", allowed(column), chip,
+                      std::ranges::any_of(rows_, fits) ? " to go with the other types" : "",
+                      ", got ", dtype);
+  }
+
   const Call& call_;
   const std::vector<DTypeRow>& rows_;
-  InlineArray<std::uint8_t, 64> ruled_out_;
+  InlineArray<const DTypeRow*, 8> storage_;
+  std::span<const DTypeRow*> remaining_;
 };
 
 void check_input(const Call& call, int index, RowMatcher& matcher) {

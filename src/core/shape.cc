@@ -1,5 +1,7 @@
 #include "foothill/shape.h"
 
+#include <utility>
+
 #include "core/dims.h"
 #include "core/text.h"
 #include "foothill/error.h"
@@ -34,9 +36,9 @@ Shape Shape::unranked() {
 
 Shape Shape::with(int axis, int64_t dim) const {
   if (!ranked()) return *this;
-  auto dims = dims_;
-  dims[index(axis)] = dim;
-  return Shape(std::span(dims).first(rank_));
+  Shape shape = *this;
+  const int64_t old = std::exchange(shape.dims_[index(axis)], dim);
+  return dim >= 0 && dim <= old ? shape : Shape(shape.dims());  // only a larger one needs checking
 }
 
 Shape Shape::without(int axis) const {

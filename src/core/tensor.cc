@@ -29,14 +29,18 @@ Tensor::Tensor(const void* data, DType dtype, const Shape& shape, Strides stride
     refuse("strides", "must have one entry per axis of ", shape, ", got ", strides.size());
   }
   int64_t dense = 1;
-  __uint128_t span = 0;
   for (int axis = rank() - 1; axis >= 0; --axis) {
-    // The stride of an axis that is never stepped along can be anything; make it harmless.
-    const bool given = !strides.empty() && shape[axis] > 1 && size_ > 0;
-    strides_[axis] = given ? strides[axis] : dense;
-    dense *= std::max<int64_t>(shape[axis], 1);
-    if (given)
-      span += (strides[axis] < 0 ? -__int128{strides[axis]} : strides[axis]) * (shape[axis] - 1);
+    strides_[axis] = dense;
+    dense *= std::max<int64_t>(shape.dims()[axis], 1);
+  }
+  if (strides.empty() || size_ <= 0) return;
+  __uint128_t span = 0;
+  for (int axis = 0; axis < rank(); ++axis) {
+    // The stride of an axis that is never stepped along can be anything, so it stays harmless.
+    const int64_t steps = shape.dims()[axis] - 1;
+    if (steps == 0) continue;
+    strides_[axis] = strides[axis];
+    span += (strides[axis] < 0 ? -__int128{strides[axis]} : strides[axis]) * steps;
   }
   // This limit keeps every offset in bytes from overflowing.
   if (span > int64_t{1} << 56) refuse("strides", "must span at most 2^56 elements of ", shape);

@@ -8,14 +8,18 @@ Fits RowQuantizer::fit_slices(Keys keys, int64_t n) {
   float* const reciprocal = scale + room;
   float* const offset = reciprocal + room;
   bool ordinary = true;
-  for_each_vector(n, [&, rule = rule_, method = method_](int64_t i, auto count) {
-    const Scaling scaling =
-        fit(load(keys.high + i, count), load(keys.low + i, count), rule, method);
-    ordinary &= all(count, is_ordinary(scaling.scale));
-    store(scale + i, scaling.scale, Full());
-    store(reciprocal + i, 1.0f / scaling.scale, Full());
-    store(offset + i, scaling.offset, Full());
-  });
+  const auto fit_all = [&]<ScaleMethod kMethod>() {
+    for_each_vector(n, [&, rule = rule_](int64_t i, auto count) {
+      const Scaling scaling =
+          fit(load(keys.high + i, count), load(keys.low + i, count), rule, kMethod);
+      ordinary &= all(count, is_ordinary(scaling.scale));
+      store(scale + i, scaling.scale, Full());
+      store(reciprocal + i, 1.0f / scaling.scale, Full());
+      if constexpr (kMethod == ScaleMethod::kDivide) store(offset + i, scaling.offset, Full());
+    });
+  };
+  using enum ScaleMethod;
+  method_ == kDivide ? fit_all.operator()<kDivide>() : fit_all.operator()<kMultiply>();
   return {scale, reciprocal, offset, ordinary};
 }
 
@@ -27,7 +31,9 @@ void RowQuantizer::quantize_batch(int64_t first_row, const Tile& tile) {
 
   const auto encode_as = [&](auto scaled) { batch_->encode(y_, first_row * width_, tile, scaled); };
   if (method_ == ScaleMethod::kDivide) return fits.with_rescaling(encode_as);
-  const auto multiplied = [=](F32 v, auto of_row) { return v * of_row(fits.reciprocal); };
+  const auto multiplied = [reciprocal = fits.reciprocal](F32 v, auto of_row) {
+    return v * of_row(reciprocal);
+  };
   if (fits.ordinary) return encode_as(multiplied);
   encode_as([=](F32 v, auto of_row) {
     const F32 scale = of_row(fits.scale);

@@ -20,8 +20,8 @@ struct Fitted {
 struct Fits {
   const float* scale;
   const float* reciprocal;
-  const float* offset;
-  bool ordinary;  // whether is_ordinary holds for all the scales
+  const float* offset;  // only with ScaleMethod::kDivide
+  bool ordinary;        // whether is_ordinary holds for all the scales
 
   // Calls visit(function) for ScaleMethod::kDivide. function(v, pick) is ready to encode, if
   // pick(array) gives the entries of the slices that the lanes of v belong to.

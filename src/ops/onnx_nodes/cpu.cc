@@ -60,13 +60,18 @@ class Walk<Functor, X, Y, std::index_sequence<kSource...>, std::index_sequence<k
     const Functor functor = functor_;  // a local copy, which the table cannot alias
     const int64_t tile = plan_.tile;
     int64_t channel = column / run % count;
+    if (run == 1) {  // the channels follow one another until they start again
+      for (int64_t i = 0; i < tile; channel = 0) {
+        for (const int64_t end = std::min(tile, i + count - channel); i < end; ++i, ++channel) {
+          const auto params = functor.params(channel);
+          ((table[kParam * tile + i] = params[kParam]), ...);
+        }
+      }
+      return;
+    }
     for (int64_t i = 0, n = run - column % run; i < tile; i += n, n = run) {
       const auto params = functor.params(channel);
-      if (run == 1) {
-        ((table[kParam * tile + i] = params[kParam]), ...);
-      } else {
-        (std::fill_n(table + kParam * tile + i, std::min(n, tile - i), params[kParam]), ...);
-      }
+      (std::fill_n(table + kParam * tile + i, std::min(n, tile - i), params[kParam]), ...);
       if (++channel == count) channel = 0;
     }
   }
