@@ -4,6 +4,7 @@
 #include <cassert>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <type_traits>
 
@@ -26,7 +27,7 @@ class Tensor {
  public:
   enum class Layout : std::uint8_t {
     kStrided,
-    kPacked,  // from pack_weight: only quant_matmul can read it
+    kPacked,  // from pack_weight: only the matrix products can read it
   };
 
   // Borrows `data`. Operators write only to `out`, and to inputs that they say they update in
@@ -57,19 +58,20 @@ class Tensor {
   }
   DType dtype() const { return dtype_; }
   Device device() const { return device_; }
-  Layout layout() const { return layout_; }
+  Layout layout() const { return packed_format_ ? Layout::kPacked : Layout::kStrided; }
+  // Returns the type of the values in a packed weight, and nothing for a strided tensor.
+  std::optional<DType> packed_format() const { return packed_format_; }
   const Shape& shape() const { return shape_; }
   int rank() const { return shape_.rank(); }
   std::int64_t size() const { return size_; }
   std::int64_t item_size() const { return item_size_; }
   std::int64_t stride(int axis) const { return strides_[axis < 0 ? axis + rank() : axis]; }
 
+  // Returns the same memory, tagged as the packed form of a tensor of this shape that holds codes
+  // of `format`. It moves no data: to pack a weight, call pack_weight.
+  Tensor as_packed(DType format, const Shape& shape) const;
+
  private:
-  friend Tensor pack_weight(const Tensor& w, const Context& context);
-
-  // The same memory, standing for the packed form of an int8 tensor of this shape.
-  Tensor as_packed(const Shape& shape) const;
-
   void* data_;
   std::shared_ptr<void> owner_;
   Shape shape_;
@@ -77,7 +79,7 @@ class Tensor {
   std::int64_t size_;
   Device device_;
   DType dtype_;
-  Layout layout_ = Layout::kStrided;
+  std::optional<DType> packed_format_;
   std::uint8_t item_size_;
 };
 

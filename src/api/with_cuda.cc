@@ -2,8 +2,8 @@
 #include "core/gpu_backend.h"
 #include "core/immortal.h"
 #include "cuda/queue.h"
+#include "gemm/cuda_packing.h"
 #include "ops/cuda_kernels.h"
-#include "ops/matmul/quant_matmul/cuda_plan.h"
 
 namespace foothill {
 namespace {
@@ -18,7 +18,7 @@ void queue_call(const Call& call) {
 }  // namespace
 
 const GpuBackend* gpu_backend() {
-  static constexpr GpuBackend kCuda{cuda::allocate, queue_call, ops::quant_matmul::pack_on_cuda};
+  static constexpr GpuBackend kCuda{cuda::allocate, queue_call, gemm::pack_on_cuda};
   return &kCuda;
 }
 

@@ -59,10 +59,10 @@ Tensor Tensor::empty(DType dtype, const Shape& shape, Device device, const Conte
   return tensor;
 }
 
-Tensor Tensor::as_packed(const Shape& shape) const {
-  Tensor packed(data_, DType::kInt8, shape, device_);
+Tensor Tensor::as_packed(DType format, const Shape& shape) const {
+  Tensor packed(data_, storage_of(format), shape, device_);
   packed.owner_ = owner_;
-  packed.layout_ = Layout::kPacked;
+  packed.packed_format_ = format;
   return packed;
 }
 

@@ -7,7 +7,7 @@ target_link_libraries(foothill_samples PUBLIC GTest::gtest)
 
 add_executable(foothill_tests
   api_test.cc arbitrary_call.cc arithmetic_test.cc bounds_test.cc definitions_test.cc
-  exit_test.cc radix_test.cc same_bits_test.cc threads_test.cc)
+  exit_test.cc gemm_test.cc radix_test.cc same_bits_test.cc threads_test.cc)
 foothill_configure(foothill_tests)
 target_compile_definitions(foothill_tests PRIVATE FOOTHILL_TARGET=portable)
 target_link_libraries(foothill_tests PRIVATE foothill foothill_samples GTest::gtest_main)

@@ -1,7 +1,7 @@
 // A lane has four columns of a tile, and the warps share out K. Then each warp adds up one row.
 #include "cuda/groups.cuh"
 #include "cuda/warp.cuh"
-#include "ops/matmul/epilogue.cuh"
+#include "gemm/epilogue.cuh"
 #include "ops/matmul/grouped_matmul/cuda_plan.h"
 
 namespace foothill::ops::grouped_matmul {
@@ -14,7 +14,7 @@ constexpr int kRows = CudaPlan::kRows;
 constexpr int kVecSize = CudaPlan::kVecSize;
 using Quads = Vec<int32_t, kVecSize>;
 
-// Four int8 as a word, with zeros past the `left` that exist.
+// Loads four int8, `stride` bytes apart, as one int32, with zeros past the `left` that exist.
 template <bool kWhole>
 FOOTHILL_LANE int32_t load_quad(const std::byte* from, int64_t stride, int64_t left) {
   if constexpr (kWhole) return *reinterpret_cast<const int32_t*>(from);
@@ -25,7 +25,7 @@ FOOTHILL_LANE int32_t load_quad(const std::byte* from, int64_t stride, int64_t l
   return static_cast<int32_t>(quad);
 }
 
-// Of a square of bytes.
+// Transposes a square of 4 by 4 bytes, each row of which is one int32.
 FOOTHILL_LANE Quads transpose(const Quads& rows) {
   const auto pairs = make_vec<4>([&](int i) {
     return __byte_perm(rows[i % 2 * 2], rows[i % 2 * 2 + 1], i < 2 ? 0x5140 : 0x7362);
@@ -36,7 +36,7 @@ FOOTHILL_LANE Quads transpose(const Quads& rows) {
   });
 }
 
-// The experts that one tensor holds.
+// Locates the matrices [K, N] of the experts that one tensor holds. Strides are in bytes.
 struct Weights {
   Weights(const Tensor& view, int64_t member)
       : data(view.data<std::byte>()),
@@ -66,14 +66,14 @@ struct Kernel {
   Epilogue epilogue;
 
   __device__ void operator()() const {
-    int64_t strip = blockIdx.x;
-    const int64_t top = plan.row_of.take(strip);
+    int64_t column_block = blockIdx.x;
+    const int64_t top = plan.row_of.take(column_block);
     const auto [expert, begin, end] = groups.run_of(top);
     const int64_t matrix = std::max<int64_t>(expert, 0) - weights.first;
     if ((top - begin) % kRows != 0 || matrix < 0 || matrix >= weights.count) return;
 
     const int warp = thread_in_block() / kWarp;
-    const int64_t column = strip * CudaPlan::kStripWidth + lane_in_warp() * kVecSize;
+    const int64_t column = column_block * CudaPlan::kTileWidth + lane_in_warp() * kVecSize;
     const auto rows = static_cast<int>(std::min<int64_t>(std::min(end, plan.rows) - top, kRows));
     const bool writes = warp < rows && column < plan.columns;
     const Extent extent(plan.columns - column);
@@ -114,7 +114,7 @@ struct Kernel {
     }
   }
 
-  // For each of four columns, four values along K.
+  // Loads a quad, four values along K, for each of four columns.
   FOOTHILL_LANE Quads load_weights(const std::byte* w, int64_t rows, int64_t columns) const {
     if constexpr (kWords == Words::kAlongN) {
       return transpose(

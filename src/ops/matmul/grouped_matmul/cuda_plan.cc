@@ -11,7 +11,7 @@ CudaPlan::CudaPlan(const Call& call)
       depth(call.shape(kX)[1]),
       columns(call.shape(kWeight)[-1]),
       row_of(rows),
-      grid{rows * ceil_div(columns, kStripWidth), kUsualBlock, kRows * kRows * kStripWidth} {}
+      grid{rows * ceil_div(columns, kTileWidth), kUsualBlock, kRows * kRows * kTileWidth} {}
 
 Tensor CudaPlan::view_of(const Tensor& weight) {
   if (weight.layout() != Tensor::Layout::kPacked) return weight;
@@ -35,7 +35,7 @@ Notes explain_cuda_plan(const Call& call) {
   constexpr std::array kAccesses{"words along N", "words along K", "single elements"};
   const auto words = CudaPlan::words_of(call, CudaPlan::view_of(call.input(kWeight)));
   return {{"traversal", concat("a block per tile: ", CudaPlan::kRows, " rows by ",
-                               CudaPlan::kStripWidth, " columns")},
+                               CudaPlan::kTileWidth, " columns")},
           {"product", concat("dp4a: ", call.inputs[kWeight].size() > 1 ? "a launch per expert"
                                                                        : "one launch")},
           {"access", kAccesses[static_cast<int>(words)]},

@@ -5,20 +5,22 @@
 
 namespace foothill::ops::grouped_matmul {
 
-// The host does not know where runs begin, so cuBLAS is of no use. Every row has a block for each
-// strip of columns. Those of every kRows-th row of a run multiply a tile, and the rest end at once.
+// The host does not know where runs begin, so cuBLAS is of no use. Every row has a thread block
+// for each column block. Those of every kRows-th row of a run multiply a tile, and the rest end at
+// once.
 struct CudaPlan {
   static constexpr int kRows = cuda::kUsualBlock / cuda::kWarp;
   static constexpr int kVecSize = 4;
-  static constexpr int kStripWidth = kVecSize * cuda::kWarp;
+  static constexpr int kTileWidth = kVecSize * cuda::kWarp;
 
-  // Which way four bytes of a weight can be read as one word.
+  // Says along which axis four bytes of a weight can be read as one word.
   enum class Words { kAlongN, kAlongK, kNone };
 
   explicit CudaPlan(const Call& call);
 
-  // Of one member of `weight`, with a packed one as the padded transpose that it is.
+  // Returns one member of `weight` as a strided [..., K, N]. A packed one is a padded transpose.
   static Tensor view_of(const Tensor& weight);
+  // Chooses how the kernel reads such a view, from its shape, strides and alignment.
   static Words words_of(const Call& call, const Tensor& view);
 
   int64_t rows;

@@ -6,7 +6,7 @@ namespace foothill::ops::grouped_matmul {
 namespace {
 
 int64_t height_of(const Call& call) {
-  return matmul::band_height(call.shape(kX)[0], call.shape(kX)[1]);
+  return gemm::row_block_height(call.shape(kX)[0], call.shape(kX)[1]);
 }
 
 }  // namespace
@@ -15,8 +15,8 @@ GroupTable groups_of(const Call& call) {
   return {call.input(kGroupList), GroupTable::form_of(call.attr<GroupListType>(kGroupListType))};
 }
 
-matmul::Scaling scaling_of(const Call& call) {
-  return matmul::Scaling::of(call, kScale, kPertokenScale, kBias);
+gemm::Scaling scaling_of(const Call& call) {
+  return matmul::scaling_of(call, kScale, kPertokenScale, kBias);
 }
 
 Notes explain_plan(const Call& call) {
@@ -32,7 +32,7 @@ void run_on_cpu(const Call& call) {
   const int64_t height = height_of(call);
   if (y.size() == 0) return;
 
-  std::vector<matmul::Band> bands;
+  std::vector<gemm::RowBlock> row_blocks;
   GroupCursor cursor(groups_of(call));
   for (int64_t row = 0, end = 0; row < rows; row = end) {
     const int64_t expert = cursor.group_of(row);
@@ -43,17 +43,19 @@ void run_on_cpu(const Call& call) {
     }
     const bool stacked = weights.front().rank() == 3;
     cpu::for_each_tile(row, end, height, [&](int64_t first, int64_t count) {
-      bands.push_back(
+      row_blocks.push_back(
           {first, first, count, &weights[stacked ? 0 : expert], stacked ? expert : 0, expert});
     });
   }
-  if (bands.empty()) return;
+  if (row_blocks.empty()) return;
 
-  const auto count = std::ssize(bands);
+  const auto count = std::ssize(row_blocks);
   const int64_t usual_height = std::min(rows / count, height);
-  matmul::multiply(
-      {call.input(kX), y, scaling_of(call), height, [&](int64_t index) { return bands[index]; }},
-      matmul::split_tiles(call, count, usual_height, call.shape(kX)[1], columns), *call.executor);
+  const Split tiles = gemm::split_tiles(count, usual_height, call.shape(kX)[1], columns,
+                                        call.executor->num_threads());
+  const auto row_block = [&](int64_t index) { return row_blocks[index]; };
+  gemm::multiply({call.input(kX), y, DType::kInt8, scaling_of(call), height, row_block}, tiles,
+                 *call.executor);
 }
 
 }  // namespace foothill::ops::grouped_matmul

@@ -7,7 +7,7 @@ namespace {
 
 using namespace cuda;
 
-// Whether cuBLAS can read [..., lines, K] where it lies.
+// Tells whether cuBLAS can read [..., lines, K] where it lies.
 bool is_ready(const Tensor& lines) {
   const int64_t depth = lines.shape()[-1];
   if (depth % kDepthStep != 0 || !has(Regularity::kRows, lines) || !is_aligned(lines)) return false;

@@ -7,9 +7,7 @@
 namespace foothill::ops::quant_matmul {
 
 // cuBLAS multiplies operands that are dense along K, and makes int32 sums. An operand of another
-// form is first copied into that one, padded with zeros, and a packed weight is such a copy:
-//
-//   int8 packed[matrix][padded N][padded K]
+// form is first copied into that one, padded with zeros, and a packed weight is such a copy.
 struct CudaPlan {
   static constexpr int kVecSize = 8;
 
@@ -22,11 +20,9 @@ struct CudaPlan {
   bool copies_x2;
   int64_t run;  // consecutive products through which each operand steps evenly, or stands still
   bool has_epilogue;
-  bool aligned;  // the epilogue
+  bool aligned;  // whether the epilogue moves whole vectors
 };
 
 Notes explain_cuda_plan(const Call& call);
-
-Tensor pack_on_cuda(const Tensor& w, const Context& context);
 
 }  // namespace foothill::ops::quant_matmul

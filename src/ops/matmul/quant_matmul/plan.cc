@@ -6,14 +6,14 @@ namespace {
 struct Plan {
   explicit Plan(const Call& call)
       : problem(problem_of(call)),
-        height(matmul::band_height(problem.rows, problem.depth)),
-        bands(ceil_div(problem.rows, height)),
-        tiles(matmul::split_tiles(call, problem.batch * bands, height, problem.depth,
-                                  problem.columns)) {}
+        height(gemm::row_block_height(problem.rows, problem.depth)),
+        row_blocks(ceil_div(problem.rows, height)),
+        tiles(gemm::split_tiles(problem.batch * row_blocks, height, problem.depth, problem.columns,
+                                call.executor->num_threads())) {}
 
   Problem problem;
   int64_t height;
-  int64_t bands;  // of each product
+  int64_t row_blocks;  // of each product
   Split tiles;
 };
 
@@ -38,8 +38,8 @@ int64_t matrix_of(const Shape& operand, const Shape& y, int64_t product) {
   return matrix;
 }
 
-matmul::Scaling scaling_of(const Call& call) {
-  return matmul::Scaling::of(call, kScale, kPertokenScale, kBias, call.input_if_any(kOffset));
+gemm::Scaling scaling_of(const Call& call) {
+  return matmul::scaling_of(call, kScale, kPertokenScale, kBias, call.input_if_any(kOffset));
 }
 
 Notes explain_plan(const Call& call) {
@@ -52,16 +52,17 @@ Notes explain_plan(const Call& call) {
 void run_on_cpu(const Call& call) {
   const Plan plan(call);
   const Tensor& y = call.output(kY);
-  const auto band = [&](int64_t index) {
+  const auto row_block = [&](int64_t index) {
     const int64_t rows = plan.problem.rows;
-    const int64_t product = index / plan.bands;
-    const int64_t row = index % plan.bands * plan.height;
-    return matmul::Band{matrix_of(call.shape(kX1), y.shape(), product) * rows + row,
-                        product * rows + row, std::min(plan.height, rows - row), &call.input(kX2),
-                        matrix_of(call.shape(kX2), y.shape(), product)};
+    const int64_t product = index / plan.row_blocks;
+    const int64_t row = index % plan.row_blocks * plan.height;
+    return gemm::RowBlock{matrix_of(call.shape(kX1), y.shape(), product) * rows + row,
+                          product * rows + row, std::min(plan.height, rows - row), &call.input(kX2),
+                          matrix_of(call.shape(kX2), y.shape(), product)};
   };
-  matmul::multiply({call.input(kX1), y, scaling_of(call), plan.height, std::cref(band)}, plan.tiles,
-                   *call.executor);
+  gemm::multiply(
+      {call.input(kX1), y, DType::kInt8, scaling_of(call), plan.height, std::cref(row_block)},
+      plan.tiles, *call.executor);
 }
 
 }  // namespace foothill::ops::quant_matmul

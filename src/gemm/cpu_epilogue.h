@@ -3,20 +3,21 @@
 #include <optional>
 
 #include "cpu/stages.h"
-#include "ops/matmul/lanes.h"
-#include "ops/matmul/packing.h"
-#include "ops/matmul/product.h"
+#include "gemm/lanes.h"
+#include "gemm/packing.h"
+#include "gemm/product.h"
 
 FOOTHILL_BEGIN_TARGET
-namespace matmul {
+namespace gemm {
 
-using ops::matmul::Band;
-using ops::matmul::kStripWidth;
+using foothill::gemm::kBlockWidth;
+using foothill::gemm::RowBlock;
+using foothill::gemm::Scaling;
 
-// From sums to y.
+// Scales tiles of sums, and writes them to y [..., N] in its dtype.
 class Epilogue {
  public:
-  Epilogue(const Tensor& y, const ops::matmul::Scaling& scaling) : y_(y), columns_(y.shape()[-1]) {
+  Epilogue(const Tensor& y, const Scaling& scaling) : y_(y), columns_(y.shape()[-1]) {
     if (scaling.pertoken_scale != nullptr) {
       pertoken_scale_.emplace(*scaling.pertoken_scale);
       tokens_ = scaling.pertoken_scale->size();
@@ -26,18 +27,19 @@ class Epilogue {
     if (scaling.addend != nullptr) addend_.emplace(*scaling.addend);
   }
 
-  // sums[band.rows][kStripWidth], from this column on.
-  void write(const int32_t* sums, const Band& band, int64_t column) {
-    const int64_t begin = band.group * columns_ + column;
-    const int64_t n = std::min(kStripWidth, columns_ - column);
+  // Writes sums[block.rows][kBlockWidth] to the rows of a row block, from this column on. Sums past
+  // the last column of y are not read.
+  void write(const int32_t* sums, const RowBlock& block, int64_t column) {
+    const int64_t begin = block.group * columns_ + column;
+    const int64_t n = std::min(kBlockWidth, columns_ - column);
     const int32_t* bias = integer_bias_ ? integer_bias_->read<int32_t>(begin, n) : nullptr;
     const Columns scale = scale_ ? scale_->read(begin, n) : Columns();
     const Columns addend = addend_ ? addend_->read(begin, n) : Columns{.value = kNoOffset};
     const auto write_as = [&]<class T>(T) {
-      for (int64_t row = 0; row < band.rows; ++row, sums += kStripWidth) {
+      for (int64_t row = 0; row < block.rows; ++row, sums += kBlockWidth) {
         const float of_token =
-            pertoken_scale_ ? pertoken_scale_->at<float>((band.x_row + row) % tokens_) : 1.0f;
-        y_.write<T>((band.y_row + row) * columns_ + column, n, [&](T* y) {
+            pertoken_scale_ ? pertoken_scale_->at<float>((block.x_row + row) % tokens_) : 1.0f;
+        y_.write<T>((block.y_row + row) * columns_ + column, n, [&](T* y) {
           for_each_vector(n, [=](int64_t i, auto count) {
             I32 sum = load(sums + i, count);
             if (bias != nullptr) sum = wrapping_add(sum, load(bias + i, count));
@@ -61,7 +63,7 @@ class Epilogue {
   }
 
  private:
-  // One value or one per column, of any float type or as the low words of int64.
+  // Reads one value, or one per column, as float32 from any float type or the low half of int64.
   class Parameter {
    public:
     explicit Parameter(const Tensor& tensor) : reader_(tensor), single_(tensor.size() == 1) {}
@@ -97,5 +99,5 @@ class Epilogue {
   std::optional<Parameter> addend_;
 };
 
-}  // namespace matmul
+}  // namespace gemm
 FOOTHILL_END_TARGET

@@ -1,22 +1,19 @@
+#include "gemm/cpu_panels.h"
+
 #include <cstring>
 
-#include "cpu/vectors.h"
-#include "ops/matmul/packing.h"
-
 FOOTHILL_BEGIN_TARGET
-namespace matmul {
+namespace gemm {
 namespace {
 
-using namespace ops::matmul;
-
-// Rows are contiguous: interleave four of them.
+// Packs the whole quads of a window whose rows are contiguous, by interleaving four rows.
 void pack_rows(Window w, int32_t* packed) {
   const int64_t quads = quads_of(w.depth);
   const std::uint8_t* row = w.data;
   for (int64_t quad = 0; quad < w.depth / 4;
        ++quad, row += 4 * w.row_stride, packed += kPanelWidth) {
-    if (w.width == kStripWidth) {
-      for (int64_t column = 0; column < kStripWidth; column += 4 * kLanes) {
+    if (w.width == kBlockWidth) {
+      for (int64_t column = 0; column < kBlockWidth; column += 4 * kLanes) {
         I32 made[4];
         interleave_bytes(row + column, w.row_stride, made);
         unrolled<4>([&](int v) {
@@ -34,7 +31,8 @@ void pack_rows(Window w, int32_t* packed) {
   }
 }
 
-// Columns are contiguous, so their quads are ready made. Takes the first `count` of each.
+// Packs the first `count` quads of contiguous columns, where they lie ready made. It leaves out the
+// last columns if they do not fill a vector.
 void pack_columns(const Window& w, int64_t count, int32_t* packed) {
   for (int64_t column = 0; column + kLanes <= w.width; column += kLanes) {
     const std::uint8_t* from = w.data + column * w.column_stride;
@@ -46,7 +44,7 @@ void pack_columns(const Window& w, int64_t count, int32_t* packed) {
   }
 }
 
-// Anything else, and the edges.
+// Packs a byte at a time from a given corner on, which serves any strides and the edges.
 void pack_bytes(const Window& w, int64_t first_row, int64_t first_column, int32_t* packed) {
   for (int64_t k = first_row; k < w.depth; ++k) {
     for (int64_t column = first_column; column < w.width; ++column) {
@@ -59,9 +57,11 @@ void pack_bytes(const Window& w, int64_t first_row, int64_t first_column, int32_
 
 }  // namespace
 
-void pack_strip(const Window& w, int32_t* packed) {
+void pack_panels(const Window& w, int32_t* packed) {
   if (w.depth == 0) return;
-  if (w.width < kStripWidth || w.depth % 4 != 0) std::memset(packed, 0, 4 * strip_size(w.depth));
+  if (w.width < kBlockWidth || w.depth % 4 != 0) {
+    std::memset(packed, 0, 4 * packed_block_size(w.depth, 8));
+  }
 
   const int64_t whole = w.depth / 4;
   if (w.column_stride == 1) {
@@ -76,5 +76,5 @@ void pack_strip(const Window& w, int32_t* packed) {
   }
 }
 
-}  // namespace matmul
+}  // namespace gemm
 FOOTHILL_END_TARGET

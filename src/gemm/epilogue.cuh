@@ -1,15 +1,15 @@
 #pragma once
 
 #include "cuda/vec.cuh"
-#include "ops/matmul/lanes.h"
-#include "ops/matmul/product.h"
+#include "gemm/lanes.h"
+#include "gemm/product.h"
 
 namespace foothill::cuda {
 
-// From sums to y.
+// Scales vectors of sums, and writes them to y [..., N] in its dtype.
 class Epilogue {
  public:
-  Epilogue(Queue& queue, const Tensor& y, const ops::matmul::Scaling& scaling)
+  Epilogue(Queue& queue, const Tensor& y, const gemm::Scaling& scaling)
       : integer_bias_(columns_of(queue, scaling.integer_bias).rows),
         scale_(columns_of(queue, scaling.scale)),
         addend_(columns_of(queue, scaling.addend)),
@@ -18,6 +18,7 @@ class Epilogue {
     pertoken_scale_.emplace(broadcast(*scaling.pertoken_scale, y.shape().without(-1)));
   }
 
+  // Writes the sums of consecutive columns of one row, with the parameters of `group`.
   template <std::size_t N, class Extent>
   FOOTHILL_LANE void write(Vec<int32_t, N> sum, int64_t group, int64_t row, int64_t column,
                            Extent extent) const {
@@ -38,6 +39,7 @@ class Epilogue {
     store(y_[row], column, map(v, code_of), extent);
   }
 
+  // Writes zeros to consecutive columns of one row.
   template <int N, class Extent>
   FOOTHILL_LANE void clear(int64_t row, int64_t column, Extent extent) const {
     if (y_.dtype == DType::kInt32) return store(y_[row], column, Vec<int32_t, N>{}, extent);

@@ -5,8 +5,8 @@
 
 FOOTHILL_BEGIN_TARGET
 
-// `addend` is the float bias, or the offset of an int8 result. Absent factors are 1, and an absent
-// addend is kNoOffset.
+// Returns sum * scale * pertoken_scale + addend, where `addend` is the float bias or the offset of
+// an int8 result. Absent factors are 1, and an absent addend is kNoOffset.
 FOOTHILL_LANE F32 scale_sum(I32 sum, F32 scale, F32 pertoken_scale, F32 addend) {
   return to_float(sum) * scale * pertoken_scale + addend;
 }

@@ -1,36 +1,28 @@
-// The inner loops of the int8 product.
+// The int8 micro-kernel: the inner loops, which make sums in registers.
 #pragma once
 
 #include "cpu/stages.h"
-#include "ops/matmul/dot.h"
-#include "ops/matmul/packing.h"
+#include "gemm/cpu_panels.h"
+#include "gemm/dot.h"
 
 FOOTHILL_BEGIN_TARGET
-namespace matmul {
-
-using ops::matmul::column_offset;
-using ops::matmul::kPanelWidth;
-using ops::matmul::kStripWidth;
-using ops::matmul::quads_of;
-using ops::matmul::Window;
+namespace gemm {
 
 // Half of the vector registers hold sums.
 inline constexpr int kSums = kLanes == 16 || kLanes == 4 ? 16 : 8;
 inline constexpr int kMostRows = kLanes == 16 ? 8 : 4;
 inline constexpr int kThinRows = kSums / 4;
 
-// Some of the quads of a strip, packed.
-struct Quads {
-  const int32_t* data;
-  int64_t first;
-  int64_t count;
-};
-
-// Rows of x as the operands of Dot: [row][part][quad].
+// Holds one row block of x as the operands of Dot, [row][part][quad], and multiplies it by int8
+// weights. `sums` is always [rows][kBlockWidth], and k, a multiple of 4, is a K block's first row.
 template <class Dot>
-class Block {
+class Int8Kernel {
  public:
-  Block(const Tensor& x, int64_t capacity)
+  using Sum = int32_t;
+  static constexpr int kWeightBits = 8;
+
+  // Makes room for `capacity` rows of x, which is int8 [..., K].
+  Int8Kernel(const Tensor& x, int64_t capacity)
       : x_(x),
         depth_(x.shape()[-1]),
         quads_(quads_of(depth_)),
@@ -39,6 +31,7 @@ class Block {
         values_(buffer_.get<int32_t>(capacity * (Dot::kParts * plane_ + 1))),
         excess_(values_ + capacity * Dot::kParts * plane_) {}
 
+  // Takes these rows of x as the row block.
   void read(int64_t first_row, int64_t rows) {
     rows_ = rows;
     for (int64_t row = 0; row < rows; ++row) {
@@ -59,20 +52,27 @@ class Block {
     }
   }
 
-  // Sums are [rows][kStripWidth].
+  // Sets the sums to what they must be before the first K block.
   void start(int32_t* sums) const {
-    for (int64_t row = 0; row < rows_; ++row, sums += kStripWidth) {
-      for (int64_t i = 0; i < kStripWidth; i += kLanes) store(sums + i, I32(-excess_[row]), Full());
+    for (int64_t row = 0; row < rows_; ++row, sums += kBlockWidth) {
+      for (int64_t i = 0; i < kBlockWidth; i += kLanes) store(sums + i, I32(-excess_[row]), Full());
     }
   }
 
-  // Adds to them, kRows at a time and what is left by halves. Each pass calls ahead(line) for every
-  // line of w.
+  // Packs a K block of a column block into panels, which are valid until the next call.
+  Panels pack(const Window& w, int64_t k) {
+    auto* packed = panels_.get<int32_t>(packed_block_size(w.depth, kWeightBits));
+    pack_panels(w, packed);
+    return {packed, k / 4, quads_of(w.depth)};
+  }
+
+  // Adds the product with a K block to the sums, kRows at a time and what is left by halves. Each
+  // pass calls ahead(line) for every cache line of w.
   template <int kRows = kMostRows, class Ahead>
-  void multiply(Quads w, int32_t* sums, Ahead& ahead, int64_t row = 0) const {
+  void multiply(Panels w, int32_t* sums, Ahead& ahead, int64_t row = 0) const {
     constexpr int kVectors = std::min(kSums / kRows, 4);
     for (; row + kRows <= rows_; row += kRows) {
-      for (int64_t column = 0; column < kStripWidth; column += kVectors * kLanes) {
+      for (int64_t column = 0; column < kBlockWidth; column += kVectors * kLanes) {
         const int32_t* panel = w.data + column_offset(column, w.count);
         const auto read = [panel, count = w.count](int64_t quad, I32* quads, Ahead& next) {
           unrolled<kVectors>([&](int v) {
@@ -87,42 +87,49 @@ class Block {
     if constexpr (kRows > 1) multiply<kRows / 2>(w, sums, ahead, row);
   }
 
-  // So few rows take one pass, which is not worth packing for.
-  bool is_thin() const { return rows_ <= kThinRows; }
+  // Tells whether a row-major K block is best left unpacked. It must be whole quads of a whole
+  // column block, and the rows so few that they take one pass.
+  bool reads_in_place(const Window& w) const {
+    return is_thin() && w.width == kBlockWidth && w.depth % 4 == 0;
+  }
 
-  // The same for a thin block and whole quads of a whole strip, interleaved in registers.
+  // Does what `multiply` does for such a K block, whose rows it interleaves in registers.
   template <int kRows = kThinRows, class Ahead>
-  void multiply_in_place(const Window& w, int64_t first_quad, int32_t* sums, Ahead& ahead) const {
+  void multiply_in_place(const Window& w, int64_t k, int32_t* sums, Ahead& ahead) const {
     if constexpr (kRows > 1) {
-      if (rows_ < kRows) return multiply_in_place<kRows - 1>(w, first_quad, sums, ahead);
+      if (rows_ < kRows) return multiply_in_place<kRows - 1>(w, k, sums, ahead);
     }
     const int64_t pitch = w.row_stride;
-    for (int64_t column = 0; column < kStripWidth; column += 4 * kLanes) {
+    for (int64_t column = 0; column < kBlockWidth; column += 4 * kLanes) {
       const auto read = [pitch, top = w.data + column](int64_t quad, I32(&quads)[4], Ahead& next) {
         const std::uint8_t* rows = top + 4 * quad * pitch;
         unrolled<ceil_div(4 * kLanes, kPanelWidth)>([&](int) { next(rows); });
         interleave_bytes(rows, pitch, quads);
       };
-      multiply_tile<kRows, 4>(0, first_quad, w.depth / 4, sums + column, ahead, read);
+      multiply_tile<kRows, 4>(0, k / 4, w.depth / 4, sums + column, ahead, read);
     }
   }
 
+  // Returns how many times the rows that are held go through each K block.
   int64_t passes() const {
     return is_thin() ? 1 : rows_ / kMostRows + std::popcount<std::uint64_t>(rows_ % kMostRows);
   }
 
  private:
-  // read(quad, quads, ahead) fetches the weights of kVectors vectors of columns.
+  bool is_thin() const { return rows_ <= kThinRows; }
+
+  // Adds `count` quads of K to the sums of kRows rows by kVectors vectors of columns, whose weights
+  // read(quad, quads, ahead) fetches.
   template <int kRows, int kVectors, class Ahead, class Read>
   [[gnu::noinline]] void multiply_tile(int64_t row, int64_t first_quad, int64_t count,
                                        int32_t* sums, Ahead& shared_ahead, Read read) const {
     Ahead ahead = shared_ahead;  // in registers
     const int32_t* x = values_ + row * Dot::kParts * plane_ + first_quad;
-    sums += row * kStripWidth;
+    sums += row * kBlockWidth;
     I32 sum[kRows][kVectors];
     unrolled<kRows>([&](int r) {
       unrolled<kVectors>(
-          [&](int v) { sum[r][v] = load(sums + r * kStripWidth + v * kLanes, Full()); });
+          [&](int v) { sum[r][v] = load(sums + r * kBlockWidth + v * kLanes, Full()); });
     });
     for (int64_t quad = 0; quad < count; ++quad, ++x) {
       I32 quads[kVectors];
@@ -139,7 +146,7 @@ class Block {
     }
     unrolled<kRows>([&](int r) {
       unrolled<kVectors>(
-          [&](int v) { store(sums + r * kStripWidth + v * kLanes, sum[r][v], Full()); });
+          [&](int v) { store(sums + r * kBlockWidth + v * kLanes, sum[r][v], Full()); });
     });
     shared_ahead = ahead;
   }
@@ -152,7 +159,8 @@ class Block {
   Buffer buffer_;
   int32_t* values_;
   int32_t* excess_;  // per row, what Dot adds to every sum
+  Buffer panels_;
 };
 
-}  // namespace matmul
+}  // namespace gemm
 FOOTHILL_END_TARGET

@@ -8,6 +8,7 @@
 #include "cpu/vectors.h"
 
 FOOTHILL_BEGIN_TARGET
+namespace gemm {
 
 inline constexpr int32_t kQuadOf128 = -0x7F7F7F80;  // 0x80808080
 
@@ -32,8 +33,8 @@ struct PairDot {
   }
 };
 
-// One instruction per quad. It is spelled out because it is chosen at run time, apart from the
-// target: Highway ties VNNI to extensions that Cascade Lake and Alder Lake lack.
+// Takes one instruction per quad, which is spelled out because it is chosen at run time, apart from
+// the target: Highway ties VNNI to extensions that Cascade Lake and Alder Lake lack.
 struct QuadDot {
   static constexpr int kParts = 1;
 
@@ -58,7 +59,7 @@ struct QuadDot {
 
 #else
 
-// What VNNI's vpdpbusd does, so that its use of unsigned weights is tested on every machine.
+// Does what VNNI's vpdpbusd does, so that its use of unsigned weights is tested on every machine.
 struct QuadDot {
   static constexpr int kParts = 1;
 
@@ -77,4 +78,5 @@ using PairDot = QuadDot;
 
 #endif
 
+}  // namespace gemm
 FOOTHILL_END_TARGET
