@@ -12,7 +12,7 @@ target_link_libraries(foothill_samples PUBLIC GTest::gtest)
 foothill_cpu_kernels(foothill_probes probes cpu_numerics.cc)
 add_executable(foothill_tests ${probes}
   api_test.cc arbitrary_call.cc arithmetic_test.cc bounds_test.cc definitions_test.cc
-  exit_test.cc numerics_test.cc radix_test.cc same_bits_test.cc threads_test.cc)
+  exit_test.cc gemm_test.cc numerics_test.cc radix_test.cc same_bits_test.cc threads_test.cc)
 foothill_configure(foothill_tests)
 target_compile_options(foothill_tests PRIVATE -O1)
 target_compile_definitions(foothill_tests PRIVATE FOOTHILL_TARGET=portable)

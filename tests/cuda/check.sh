@@ -12,8 +12,8 @@ tests=$build/tests/cuda/foothill_gpu_tests
 refuse() { echo "gpu-check: $*" >&2 && exit 1; }
 [ -d "$deps/googletest" ] || refuse "$deps is not a folder that 'make offline-deps' prepared"
 hash cmake nvcc || refuse "cmake and nvcc must be on PATH"
-"$python" -c 'import ml_dtypes, nanobind, numpy, torch; torch.zeros(1, device="cuda")' ||
-  refuse "$python needs ml_dtypes, nanobind, numpy, and a torch that finds a GPU"
+"$python" -c 'import hypothesis, ml_dtypes, nanobind, numpy, pytest, torch; torch.zeros(1, device="cuda")' ||
+  refuse "$python needs hypothesis, ml_dtypes, nanobind, numpy, pytest, and a torch that finds a GPU"
 
 build() {
   cmake -S . -B "$build" -DFOOTHILL_DEPS_DIR="$deps" -DFOOTHILL_PYTHON=ON -DFOOTHILL_TESTS=ON \
