@@ -6,23 +6,26 @@ from typing import Any
 
 from foothill._native import operators
 
+# torch's three functions that tell whether a tracer is on. Looking them up costs as much as calling
+# them, so they are kept. Dynamo never reads this, and so compiles no guard on it.
+_probes: tuple[Callable[[], object], ...] = ()
+
 
 def operator(name: str) -> Callable[[tuple[object, ...], str | None, object], Any]:
-    """`Operator.run`, except that a call which torch is tracing goes through torch.ops.foothill.
+    """Returns `Operator.run`, but with calls that torch is tracing sent to torch.ops.foothill.
 
     The others stay clear of torch's dispatcher, which costs several times what a small call does.
     """
     run = operators[name].run
 
     def call(values: tuple[object, ...], soc: str | None, out: object) -> Any:
-        torch = modules.get("torch")
+        if (torch := modules.get("torch")) is None:
+            return run(values, soc, out)
         try:
-            traced = torch is not None and (
-                torch.compiler.is_dynamo_compiling()
-                or (state := torch._C)._len_torch_dispatch_stack()
-                or (state._is_torch_function_mode_enabled() and _has_function_mode(torch))
-                or state._is_tracing()
-            )
+            traced = torch.compiler.is_dynamo_compiling()
+            if not traced:
+                dispatch_modes, function_modes, jit = _probes or _find_probes(torch)
+                traced = dispatch_modes() or jit() or (function_modes() and _may_trace(torch))
         except AttributeError:  # another thread is still importing torch
             traced = False
         if not traced:
@@ -35,7 +38,14 @@ def operator(name: str) -> Callable[[tuple[object, ...], str | None, object], An
     return call
 
 
-def _has_function_mode(torch: Any) -> bool:
-    """Whether one may be tracing. The mode behind torch.set_default_device never does."""
+def _find_probes(torch: Any) -> tuple[Callable[[], object], ...]:
+    global _probes
+    c = torch._C
+    _probes = c._len_torch_dispatch_stack, c._is_torch_function_mode_enabled, c._is_tracing
+    return _probes
+
+
+def _may_trace(torch: Any) -> bool:
+    """Says whether a function mode may be tracing. That of torch.set_default_device never is."""
     modes = torch.overrides._get_current_function_mode_stack()
     return any(type(mode).__name__ != "DeviceContext" for mode in modes)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from foothill import _native, _registry
+from foothill._errors import refusal
 from foothill._types import DTypeLike
 
 # One vector core's buffer, and the number of those cores, on an ascend950.
@@ -66,19 +67,15 @@ def explain(
     refuse is refused here, except for faults in the contents of tables and in where tensors lie.
     """
     definition = _registry.find(op)
-    defaults = dict.fromkeys(operand.name for operand in definition.inputs)
-    defaults.update((attribute.name, attribute.default) for attribute in definition.attributes)
-    for name in arguments.keys() - defaults.keys():
-        raise TypeError(f"{definition.name}: {name} is not one of {', '.join(defaults)}")
+    names = [each.name for each in definition.inputs + definition.attributes]
+    for name in arguments.keys() - names:
+        reason = f"is not one of {', '.join(names)}"
+        raise refusal(definition.name, name, reason, kind=_native.ArgumentTypeError)
 
     for name in (a.name for a in definition.attributes if a.required and a.name not in arguments):
-        raise TypeError(f"{definition.name}: {name} is required")
+        raise refusal(definition.name, name, "is required", kind=_native.ArgumentTypeError)
 
-    for name in (operand.name for operand in definition.inputs if operand.arity == "list"):
-        if not isinstance(arguments.get(name, []), (list, tuple)):
-            arguments[name] = [arguments[name]]
-
-    values = tuple((defaults | arguments).values())
+    values = definition.values_from(arguments)
     found = _native.operators[definition.name].explain(values, soc, device, buffer_bytes, cores)
     outputs: dict[str, TensorSpec | list[TensorSpec] | None] = {}
     for output, tensors in zip(definition.outputs, found["outputs"], strict=True):

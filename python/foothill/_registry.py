@@ -3,6 +3,7 @@
 import functools
 import itertools
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
@@ -83,9 +84,27 @@ class Definition:
         """What a call writes: its outputs, and then the inputs that it mutates."""
         return [*self.outputs, *(operand for operand in self.inputs if operand.mutated)]
 
+    def dtypes_of(self, name: str) -> set[str]:
+        """Returns the dtypes that the named input or output may have with no chip named."""
+        names = [operand.name for operand in self.inputs + self.outputs]
+        return {dtype for row in self.rows for dtype in row[names.index(name)]}
+
+    def values_from(self, arguments: Mapping[str, Any]) -> tuple[Any, ...]:
+        """Orders named arguments for the native module. One tensor may stand for a list of one."""
+        inputs = [arguments.get(operand.name) for operand in self.inputs]
+        for i, operand in enumerate(self.inputs):
+            is_lone = operand.name in arguments and not isinstance(inputs[i], (list, tuple))
+            if operand.arity == "list" and is_lone:
+                inputs[i] = [inputs[i]]
+        return *inputs, *(arguments.get(a.name, a.default) for a in self.attributes)
+
+    def split_outputs(self, returned: Any) -> list[Any]:
+        """Lists a value for each output, from a call's None, lone output or tuple."""
+        return [returned] if len(self.outputs) == 1 else list(returned or ())
+
 
 def signatures(rows: tuple[Row, ...]) -> list[tuple[str, ...]]:
-    """Every legal combination of dtypes."""
+    """Lists every legal combination of dtypes."""
     return [signature for row in rows for signature in itertools.product(*row)]
 
 
@@ -106,7 +125,7 @@ def definitions() -> dict[str, Definition]:
 
 
 def find(name: str) -> Definition:
-    """By its name here, in CANN, torch_npu or aclnn, in any letter case."""
+    """Finds an operator by its name here, in CANN, torch_npu or aclnn, in any letter case."""
     bare = re.sub(r"^(torch_npu|torch(\.ops\.(npu|mindiesd|foothill))?|foothill)\.", "", str(name))
     for op in definitions().values():
         own = Alias(op.name, {}), Alias(op.cann_name, {})
@@ -114,7 +133,7 @@ def find(name: str) -> Definition:
             if alias.lower() == bare.lower():
                 preset = [a._replace(default=presets.get(a.name, a.default)) for a in op.attributes]
                 return replace(op, attributes=preset) if presets else op
-    raise ValueError(f"op must be one of {', '.join(definitions())}, got {name!r}")
+    raise ValueError(f"op must be one of {', '.join(sorted(definitions()))}, got {name!r}")
 
 
 def _evaluate(kind: str, a: Any, b: Any) -> Any:

@@ -29,10 +29,11 @@ def positional(name, args):
 
 
 def test_the_samples_cover_every_operator():
-    from foothill.npu._operators.library import OPERATORS
+    from foothill.npu._operators.translation import OPERATORS
 
     names = {f"{op.namespace}.{op.name}".removeprefix("npu.") for op in OPERATORS}
-    assert names == CALLS.keys()
+    # These have their own tests, in npu/test_norms.py and npu/test_kv_cache.py.
+    assert {n for n in names if "rms_norm" not in n and "kv_cache" not in n} == CALLS.keys()
 
 
 @cases("name", CALLS)

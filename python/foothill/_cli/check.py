@@ -5,11 +5,12 @@ import math
 from collections.abc import Iterator
 from pathlib import Path
 
+from foothill._atomic_write import atomic_write, writing
 from foothill._cli.operators import add_operator
-from foothill._cli.run import NOTATION, add_files, read_call
+from foothill._cli.run import NOTATION, add_files, first_flag, read_call
 from foothill._cli.table import print_json
 from foothill._cli.verdicts import as_json, print_verdict
-from foothill._drafts import drafts, writing
+from foothill._dumps.call import results_of
 from foothill._dumps.compare import Tolerance
 from foothill._dumps.reader import Reader
 from foothill._dumps.verdict import Verdict, judge
@@ -36,7 +37,7 @@ def bound(text: str) -> float:
 
 _TOLERANCES = (
     ("--steps", count, "how far a code or an integer may be off (default: 1, or 0 if exact)"),
-    ("--share", share, "of the codes that may be off (default: 0.01, or 1 with --steps)"),
+    ("--share", share, "the share of the codes that may be off (default: 0.01, or 1 with --steps)"),
     ("--ulps", count, "how far a float may be off (default: 16 in float32, else 1, or 0 if exact)"),
     (
         "--rtol",
@@ -70,18 +71,16 @@ def run(options: argparse.Namespace) -> int:
     if options.plot and options.plot.suffix.lower() != ".png":
         raise ValueError(f"--plot must name a .png file, got {str(options.plot)!r}")
     reader = Reader(op, vars(options))
-    sources = reader.places(op.outputs, options.outputs)
+    sources = reader.places(results_of(op), options.outputs)
     if not sources:
-        raise ValueError(
-            f"the dump is missing: give --{op.outputs[0].name}, or an archive that has it"
-        )
+        raise ValueError(f"the dump is missing: give {first_flag(op)}, or an archive that has it")
     tolerance = Tolerance(options.steps, options.share, options.ulps, options.rtol, options.atol)
     verdict = judge(read_call(options, reader), reader, sources, tolerance)
     if options.plot:
         from foothill._dumps.plot import draw
 
-        with drafts([options.plot], reader.paths) as (draft,), writing(options.plot):
-            draft.write_bytes(draw(op.name, verdict))
+        with atomic_write([options.plot], reader.paths) as (temporary,), writing(options.plot):
+            temporary.write_bytes(draw(op.name, verdict))
     notes = [*reader.notes, *_notes(verdict, tolerance)]
     if options.json:
         print_json(as_json(op.name, verdict, options.worst) | {"notes": notes})

@@ -22,7 +22,7 @@ Trial = tuple[str, Callable[[], NDArray[Any]], NDArray[Any]]
 
 
 def quantize_weight(w: NDArray[np.float32]) -> tuple[foothill.PackedWeight, NDArray[np.float32]]:
-    """To int8, with a scale per output channel."""
+    """Quantizes to int8, with a scale per output channel."""
     scale = np.abs(w).max(axis=0) / np.float32(127)
     return foothill.pack_weight(np.rint(w / scale).astype(np.int8)), scale
 
@@ -68,13 +68,13 @@ def other_trials(rng: np.random.Generator) -> Iterator[Trial]:
 
     sums = rng.integers(-(2**20), 2**20, (8, 64, 56, 56), np.int32)
     shifts = rng.integers(6, 10, (64, 1, 1))
-    words = (shifts.ravel().astype(np.uint64) - np.uint64(1)) << np.uint64(32)
+    encoded = (shifts.ravel().astype(np.uint64) - np.uint64(1)) << np.uint64(32)
     name = "ascend_dequant_s16, [8,64,56,56]"
-    yield name, lambda: foothill.ascend_dequant_s16(sums, words), sums / 2.0**shifts
+    yield name, lambda: foothill.ascend_dequant_s16(sums, encoded), sums / 2.0**shifts
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--seed", type=int, default=0, help="of the weights and inputs")
+    parser.add_argument("--seed", type=int, default=0, help="the seed of the weights and inputs")
 
 
 def run(options: argparse.Namespace) -> None:

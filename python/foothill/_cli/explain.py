@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import foothill
 from foothill import _explain
-from foothill._cli.operators import add_attributes, add_operator, flags
+from foothill._cli.operators import add_attributes, add_operator, as_help, flags
 from foothill._cli.table import print_table
 from foothill._dumps.dtypes import dtype_name
 from foothill._registry import Definition
@@ -30,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_flags(sub: argparse.ArgumentParser, op: Definition) -> None:
-    for name, arity, *_ in op.inputs:
+    for name, arity, doc, _ in op.inputs:
         sub.add_argument(
             *flags(name),
             type=tensor_spec,
@@ -38,6 +38,7 @@ def _add_flags(sub: argparse.ArgumentParser, op: Definition) -> None:
             nargs="+" if arity == "list" else None,
             required=arity != "optional",
             metavar="TENSOR",
+            help=as_help(doc),
         )
     add_attributes(sub, op)
     sub.add_argument(
@@ -65,6 +66,7 @@ def run(options: argparse.Namespace) -> None:
         name: " ".join(map(str, spec)) if isinstance(spec, list) else spec or "absent"
         for name, spec in found.outputs.items()
     }
+    outputs |= {each.name: "written in place" for each in op.inputs if each.mutated}
     print_section("Outputs", outputs)
     if found.plan:
         cpu = f"this CPU ({foothill.get_isa()}, threads: {foothill.get_num_threads()})"

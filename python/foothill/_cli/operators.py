@@ -6,7 +6,7 @@ from typing import Any
 
 from foothill import _registry
 from foothill._dumps.dtypes import dtype_name
-from foothill._registry import Definition
+from foothill._registry import Attribute, Definition
 
 NAMES = "by its name here, in CANN, in torch_npu or in aclnn"
 
@@ -18,18 +18,19 @@ def boolean(text: str) -> bool:
 
 
 def choice(text: str) -> str | int:
-    """A choice, by its name or its number."""
+    """Reads a choice by its name or its number."""
     return int(text) if text.isdecimal() else text
 
 
 def dtype(text: str) -> str | int:
-    """By any of its names, or its CANN code. The operator refuses an unknown one."""
+    """Reads a dtype by any of its names or its CANN code. The operator refuses an unknown one."""
     return dtype_name(text) or choice(text)
 
 
 def integers(text: str) -> list[int]:
-    """Reads a list such as 1,0 or [1, 0]."""
-    return [int(member) for member in text.strip("[]").replace(",", " ").split()]
+    """Reads a list such as 1,0 or [True, False]."""
+    members = text.strip("[]").replace(",", " ").lower().split()
+    return [int(boolean(each) if each in ("true", "false") else each) for each in members]
 
 
 _PARSERS: dict[str, Callable[[str], Any]] = {
@@ -40,10 +41,22 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "choice": choice,
     "ints": integers,
 }
+_METAVARS = {"bool": "true|false", "dtype": "DTYPE", "ints": "N,N,..."}
+
+
+def as_help(doc: str) -> str:
+    """Escapes a description for argparse, which reads the help of a flag as a format."""
+    return doc.replace("%", "%%")
+
+
+def _default_of(attribute: Attribute) -> str:
+    if attribute.required:
+        return "required"
+    return "optional" if attribute.optional else "default: %(default)s"
 
 
 def flags(name: str) -> list[str]:
-    """The usual spelling, and the parameter's own."""
+    """Returns a flag's usual spelling, and the parameter's own."""
     return list(dict.fromkeys([f"--{name.replace('_', '-')}", f"--{name}"]))
 
 
@@ -62,14 +75,16 @@ def add_operator(
                 parser.error(str(refusal))
             sub = argparse.ArgumentParser(
                 f"{parser.prog} {op.name}",
-                description=op.summary,
+                description=f"{op.summary}. {op.description}",
                 epilog=epilog,
                 allow_abbrev=False,
             )
             configure(sub, op)
             vars(options).update(vars(sub.parse_args(words[1:])))
 
-    meaning = f"one of {', '.join(_registry.definitions())}, {NAMES}. OP --help lists its flags."
+    meaning = (
+        f"one of {', '.join(sorted(_registry.definitions()))}, {NAMES}. OP --help lists its flags."
+    )
     parser.add_argument("op", action=Operator, nargs=argparse.PARSER, metavar="OP", help=meaning)
 
 
@@ -83,7 +98,7 @@ def add_attributes(sub: argparse.ArgumentParser, op: Definition) -> None:
             const=True if is_flag else None,
             default=attribute.default,
             required=attribute.required,
-            metavar="|".join(attribute.choices) or ("true|false" if is_flag else "VALUE"),
-            help=None if attribute.required else "default: %(default)s",
+            metavar="|".join(attribute.choices) or _METAVARS.get(attribute.type, "VALUE"),
+            help=f"{as_help(attribute.doc)} ({_default_of(attribute)})",
         )
     sub.add_argument("--soc", help="refuse what this chip would refuse")

@@ -3,11 +3,14 @@
 import argparse
 import textwrap
 from collections import defaultdict
+from collections.abc import Sequence
 
 from foothill import _native, _registry
 from foothill._cli.operators import NAMES
-from foothill._cli.table import print_table
+from foothill._cli.table import format_table, print_table
 from foothill._registry import Definition, Row
+
+_WIDTH = 100
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +28,7 @@ def print_support() -> None:
     def support(op: Definition, chip: str) -> str:
         return "yes" if chip in op.chips else "?" if op.other_chips_unknown else "no"
 
-    ops = _registry.definitions().values()
+    ops = [op for _, op in sorted(_registry.definitions().items())]
     rows = [[op.name, *(support(op, chip) for chip in _native.chips)] for op in ops]
     print_table([["operator", *_native.chips], *rows])
     print("\n? is unknown, and accepted. `foothill ops NAME` shows an operator's definition.")
@@ -33,21 +36,20 @@ def print_support() -> None:
 
 def print_definition(op: Definition) -> None:
     print(f"{op.name} ({op.cann_name}): {op.summary}")
+    print(textwrap.fill(op.description, _WIDTH))
     for title, operands in (("Inputs", op.inputs), ("Outputs", op.outputs)):
-        print(f"\n{title}")
-        print_table([each[:2] for each in operands], "  ")
-    if op.attributes:
-        print("\nAttributes")
-        rows = [
-            (
-                a.name,
-                "required" if a.required else f"= {a.default}",
-                f"version {a.since_version}",
-                " | ".join(a.choices),
-            )
-            for a in op.attributes
-        ]
-        print_table(rows, "  ")
+        rows = [(x.name, x.arity + ", written in place" * x.mutated) for x in operands]
+        print_parameters(title, rows, [x.doc for x in operands])
+    attributes = [
+        (
+            a.name,
+            "required" if a.required else "optional" if a.optional else f"= {a.default}",
+            f"version {a.since_version}",
+            " | ".join(a.choices),
+        )
+        for a in op.attributes
+    ]
+    print_parameters("Attributes", attributes, [a.doc for a in op.attributes])
 
     facts = [f"every tensor has format {op.format}, with known and with unknown shapes", *op.facts]
     if op.onnx_opsets:
@@ -66,8 +68,17 @@ def print_definition(op: Definition) -> None:
         print_facts(list(chip_facts))
 
 
+def print_parameters(title: str, rows: Sequence[Sequence[str]], docs: list[str]) -> None:
+    """Prints a table with a description under each row, or nothing if it has no rows."""
+    if rows:
+        print(f"\n{title}")
+    for line, doc in zip(format_table(rows), docs, strict=True):
+        print(f"  {line}")
+        print(textwrap.indent(textwrap.fill(doc, _WIDTH - 6), " " * 6))
+
+
 def print_rows(op: Definition, title: str, rows: tuple[Row, ...]) -> None:
-    """One line per operand and one column per set of rows."""
+    """Prints one line per operand and one column per set of rows."""
     count = len(_registry.signatures(rows))
     print(f"\n{title}: {count} dtype row{'s' * (count != 1)}")
     names = [operand.name for operand in op.inputs + op.outputs]
@@ -76,4 +87,4 @@ def print_rows(op: Definition, title: str, rows: tuple[Row, ...]) -> None:
 
 def print_facts(facts: list[str]) -> None:
     for fact in facts:
-        print(textwrap.fill(fact, 100, initial_indent="  - ", subsequent_indent="    "))
+        print(textwrap.fill(fact, _WIDTH, initial_indent="  - ", subsequent_indent="    "))

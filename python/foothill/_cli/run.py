@@ -2,8 +2,8 @@
 
 import argparse
 
-from foothill._cli.operators import add_attributes, add_operator, flags
-from foothill._dumps.call import Call, operand_of
+from foothill._cli.operators import add_attributes, add_operator, as_help, flags
+from foothill._dumps.call import Call, operand_of, results_of
 from foothill._dumps.place import Place
 from foothill._dumps.reader import Reader, named_places
 from foothill._dumps.writing import write
@@ -19,19 +19,26 @@ NOTATION = (
 def add_files(sub: argparse.ArgumentParser, op: Definition, outputs_are: str = "outputs") -> None:
     for side, operands, role in (
         ("inputs", op.inputs, "inputs"),
-        ("outputs", op.outputs, outputs_are),
+        ("outputs", results_of(op), outputs_are),
     ):
         group = sub.add_argument_group(role)
         group.add_argument(f"--{side}", metavar="ARCHIVE", help="all of them, by their names")
-        for name, arity, *_ in operands:
+        for name, arity, doc, _ in operands:
             many = arity == "list"
             group.add_argument(
                 *flags(name),
                 nargs="+" if many else 1,
                 action="extend" if many else "store",
                 metavar="FILE",
+                help=as_help(doc),
             )
     add_attributes(sub, op)
+
+
+def first_flag(op: Definition) -> str:
+    """Returns the flag of the first result that every call makes, for a message to suggest."""
+    results = sorted(results_of(op), key=lambda each: each.arity == "optional")
+    return flags(results[0].name)[0]
 
 
 def read_call(options: argparse.Namespace, reader: Reader) -> Call:
@@ -46,12 +53,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     op = options.op
-    destinations = named_places(op.outputs, vars(options))
+    destinations = named_places(results_of(op), vars(options))
     archive = Place.parse(options.outputs) if options.outputs else None
     if archive and (archive.suffix not in (".npz", ".safetensors") or archive.key):
         raise ValueError(f"--outputs must be a .npz or a .safetensors file, got {archive}")
     if not destinations and not archive:
-        raise ValueError(f"say where the outputs go, with --outputs or --{op.outputs[0].name}")
+        raise ValueError(f"say where the outputs go, with --outputs or {first_flag(op)}")
     reader = Reader(op, vars(options))
     results = read_call(options, reader).run()
 

@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foothill._dumps import rules
 from foothill._dumps.call import Call, Tensors
-from foothill._dumps.formats import Format, blocks
+from foothill._dumps.formats import Format, blocks, written_elements
 from foothill._dumps.stored import Array
 
 _DENSE = 0.25  # a share of one row or column. A 910B's reciprocal moves up to 6% of a row.
@@ -31,9 +30,8 @@ class Tolerance:
     def is_by_value(self) -> bool:
         return self.rtol is not None or self.atol is not None
 
-    def for_output(self, call: Call, form: Format) -> tuple[int, float]:
-        """The largest distance, and the share of elements that may differ at all."""
-        exact = rules.is_exact(call)
+    def for_output(self, form: Format, exact: bool) -> tuple[int, float]:
+        """Returns the largest distance, and the share of elements that may differ at all."""
         if form.is_float:
             usual = 0 if exact or self.is_by_value else 16 if form.name == "float32" else 1
             return usual if self.ulps is None else self.ulps, 1.0
@@ -75,20 +73,19 @@ class Tally:
 
 
 class Difference:
-    """One output against its expected value, both unpacked. Nothing is compared until asked."""
+    """One output against its expected value, as elements. Nothing is compared until asked."""
 
     def __init__(
         self, call: Call, name: str, got: Array, want: Array, tolerance: Tolerance
     ) -> None:
         self.name = name
         self.format = Format.of(call, name, want)
-        self.limit, self.share = tolerance.for_output(call, self.format)
+        self._chip = call.chip_result(name)
+        self.limit, self.share = tolerance.for_output(self.format, self._chip.exact)
         self.is_by_value = self.format.is_float and tolerance.is_by_value
         self.rtol, self.atol = tolerance.rtol or 0.0, tolerance.atol or 0.0
         self.got, self.want = np.atleast_1d(got), np.atleast_1d(want)
-        self.compared = min(rules.written(call, name, self.want), want.size)
-        self._is_exact = rules.is_exact(call)
-        self._least_magnitude = rules.least_magnitude(call, name)
+        self.compared = written_elements(call, name, want)
 
     @property
     def unit(self) -> str:
@@ -113,7 +110,7 @@ class Difference:
         return t
 
     def wrong(self) -> Array:
-        """The elements to blame: those beyond the tolerance, or else all that differ."""
+        """Marks the elements to blame: those beyond the tolerance, or else all that differ."""
         return self.tally.marks >= (_BEYOND if self.tally.beyond else _DIFFERS)
 
     @functools.cached_property
@@ -130,11 +127,11 @@ class Difference:
         return None
 
     def mismatches(self) -> Iterator[Mismatches]:
-        """Block by block, so that the memory taken does not grow with the output."""
+        """Yields them block by block, so that the memory taken does not grow with the output."""
         got, want = self.got.reshape(-1), self.want.reshape(-1)
-        words = f"u{want.itemsize}"
+        bits = f"u{want.itemsize}"
         for block in blocks(self.compared):
-            at = block.start + np.flatnonzero(got[block].view(words) != want[block].view(words))
+            at = block.start + np.flatnonzero(got[block].view(bits) != want[block].view(bits))
             if at.size:
                 found = self._measure(at, got[at], want[at])
                 yield found if found.errors.all() else _select(found, found.errors != 0)
@@ -144,10 +141,10 @@ class Difference:
         got, want = self.format.values(got_elements), self.format.values(want_elements)
         errors = self.format.steps(got_elements) - self.format.steps(want_elements)
         with np.errstate(all="ignore"):
-            if least := self._least_magnitude:
+            if least := self._chip.least_magnitude:
                 coarse = np.ceil(np.abs(got - want) / np.spacing(np.float32(least)))
                 errors = np.where(np.abs(want) < least, np.sign(errors) * coarse, errors)
-            if self._is_exact:  # down to the sign of zero
+            if self._chip.exact:  # down to the sign of zero
                 errors[(errors == 0) & (np.signbit(got) != np.signbit(want))] = 1
             errors[np.isnan(errors) | (np.isfinite(want) != np.isfinite(got))] = np.inf
             errors[np.isnan(want) & np.isnan(got)] = 0
@@ -158,7 +155,7 @@ class Difference:
         return Mismatches(at, got, want, errors, is_beyond)
 
     def worst(self, count: int) -> list[dict[str, Any]]:
-        """The farthest first, and those beyond the tolerance before any within it."""
+        """Lists the farthest first, and those beyond the tolerance before any within it."""
         kept = None
         for found in self.mismatches() if count else ():
             if kept is not None:

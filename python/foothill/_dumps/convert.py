@@ -21,7 +21,7 @@ class Inexact(ValueError):
 
 
 def exactly(array: Array, form: Format, place: Place) -> Array:
-    """The elements of `form` that have the array's values."""
+    """Returns the elements of `form` that have the array's values."""
     flat, elements = array.reshape(-1), np.empty(array.size, form.dtype)
     for block in blocks(flat.size):
         is_whole = flat.dtype.kind in "iu"  # and float64 would round the largest
@@ -38,27 +38,27 @@ def exactly(array: Array, form: Format, place: Place) -> Array:
 
 
 def holds_bits(stored: Stored, form: Format) -> bool:
-    """Whether the file's elements are those of `form` as they stand, or words of their width."""
+    """Says whether the file's elements are those of `form`, or integers of their width."""
     return stored.dtype == form.dtype or (
-        stored.is_words and stored.dtype.itemsize == form.dtype.itemsize
+        stored.may_be_bits and stored.dtype.itemsize == form.dtype.itemsize
     )
 
 
 def holds_values(stored: Stored, form: Format) -> bool:
-    """Integers of another width do not stand for floats, since they might be their bits."""
-    return not stored.is_words or (stored.dtype.kind in "iu" and form.is_integer)
+    """Says whether the file holds values of `form`. For a float, integers might be its bits."""
+    return not stored.may_be_bits or (stored.dtype.kind in "iu" and form.is_integer)
 
 
 def declared(stored: Stored, place: Place, form: Format, shape: tuple[int, ...] | None) -> Stored:
-    """The file as `form`, packed if that is of 4 bits. `shape` counts elements, not bytes."""
+    """Reads the file as `form`, two to a byte if of 4 bits. `shape` counts elements, not bytes."""
     if place.is_raw and shape is None:
         example = f"{place.path.name}:{form.name}[4,128]"
         raise ValueError(f"{place} needs its shape too, as in {example!r}")
-    if stored.packs not in (None, form.name) and form.name != "uint8":
-        raise ValueError(f"{place} holds {stored.packs}, not {form.name}")
+    if stored.nibble_format not in (None, form.name) and form.name != "uint8":
+        raise ValueError(f"{place} holds {stored.nibble_format}, not {form.name}")
     if place.is_raw or holds_bits(stored, form):
         count, is_view = 8 * stored.nbytes / form.bits, True
-    elif holds_values(stored, form) and not form.is_packed:
+    elif holds_values(stored, form) and not form.is_4_bit:
         count, is_view = stored.size, False
     else:
         raise ValueError(f"{place} holds {stored.dtype}, which is not raw words of {form.name}")
@@ -68,9 +68,9 @@ def declared(stored: Stored, place: Place, form: Format, shape: tuple[int, ...] 
         full = tuple(int(count // known) if n == -1 and known else n for n in shape)
         if -1 in full or math.prod(full) != count:
             raise _wrong_size(stored, place, form, shape, form.bits if is_view else None)
-        if form.is_packed and (not full or full[-1] % 2):
+        if form.is_4_bit and (not full or full[-1] % 2):
             raise ValueError(f"{place} must have rows of whole bytes, got {form.name}{list(full)}")
-        shape = (*full[:-1], full[-1] // 2) if form.is_packed else full
+        shape = (*full[:-1], full[-1] // 2) if form.is_4_bit else full
     final = stored.shape if shape is None else shape
 
     def load() -> Array:
@@ -81,7 +81,7 @@ def declared(stored: Stored, place: Place, form: Format, shape: tuple[int, ...] 
         except ValueError:  # an empty tensor, whose other dimensions are huge
             raise ValueError(f"{place} cannot have the shape {list(final)}") from None
 
-    return Stored(form.dtype, final, load, form.name if form.is_packed else None)
+    return Stored(form.dtype, final, load, form.name if form.is_4_bit else None)
 
 
 def _wrong_size(
@@ -98,29 +98,29 @@ def _wrong_size(
 
 
 def like_output(stored: Stored, place: Place, name: str, form: Format, want: Array) -> Array:
-    """A device's output as elements of `form`, in the shape of the expected ones."""
+    """Reads a device's output as elements of `form`, in the shape of the expected ones."""
     if place.is_raw or place.dtype:
         its_form = Format(place.dtype or form.name)
         shape = place.shape
         if place.is_raw and shape is None:
             shape = want.shape
-            if form.is_packed and its_form.is_integer and 2 * stored.nbytes == want.size:
-                its_form = form  # The dtype is that of the words which the codes are packed in.
+            if form.is_4_bit and its_form.is_integer and 2 * stored.nbytes == want.size:
+                its_form = form  # The dtype is that of the words that hold the codes.
         stored = declared(stored, place, its_form, shape)
-    if stored.packs not in (None, form.name):
-        raise ValueError(f"{place} holds {stored.packs}, but {name} is {form.name}")
-    if form.is_packed and (size := _word_size(stored, want.shape)):
+    if stored.nibble_format not in (None, form.name):
+        raise ValueError(f"{place} holds {stored.nibble_format}, but {name} is {form.name}")
+    if form.is_4_bit and (size := _word_size(stored, want.shape)):
         words = stored.load()
         if size < words.itemsize:
             sign = "int" if words.min(initial=0) < 0 else "uint"
             words = exactly(words, Format(f"{sign}{8 * size}"), place)
         return form.elements(words.reshape(-1)).reshape(want.shape)
 
-    if stored.packs or not _fits(stored.shape, want.shape):
+    if stored.nibble_format or not _fits(stored.shape, want.shape):
         raise _wrong_shape(stored, place, name, form, want.shape)
-    if form.is_packed and stored.dtype.name == "void8":  # as NumPy saves ml_dtypes' 4-bit types
+    if form.is_4_bit and stored.dtype.name == "void8":  # as NumPy saves ml_dtypes' 4-bit types
         return stored.load().view(np.uint8).reshape(want.shape) & 15
-    if not form.is_packed and holds_bits(stored, form):
+    if not form.is_4_bit and holds_bits(stored, form):
         return stored.load().view(form.dtype).reshape(want.shape)
     if not holds_values(stored, form):
         raise ValueError(f"{place} holds {stored.dtype}, but {name} is {form.name}")
@@ -145,7 +145,7 @@ def _word_size(stored: Stored, shape: tuple[int, ...]) -> int | None:
     for size in stored.dtype.itemsize, 4, 1:  # int32 or bytes may have been widened
         words, rest = divmod(shape[-1], 2 * size)
         is_widened = stored.dtype.kind in "iu" and size < stored.dtype.itemsize
-        can_hold = is_widened or (stored.is_words and size == stored.dtype.itemsize)
+        can_hold = is_widened or (stored.may_be_bits and size == stored.dtype.itemsize)
         if can_hold and not rest and _fits(stored.shape, (*shape[:-1], words)):
             return size
     return None
@@ -155,7 +155,7 @@ def _wrong_shape(
     stored: Stored, place: Place, name: str, form: Format, shape: tuple[int, ...]
 ) -> ValueError:
     refusal = f"{place} has shape {list(stored.shape)}, but {name} has {list(shape)}"
-    if form.is_packed:
+    if form.is_4_bit:
         return ValueError(f"{refusal}, in codes of 4 bits")
     if sorted(_squeezed(stored.shape)) == sorted(_squeezed(shape)):
         return ValueError(f"{refusal}: it is transposed")

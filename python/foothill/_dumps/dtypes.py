@@ -8,6 +8,7 @@ import ml_dtypes
 import numpy as np
 
 from foothill import _native
+from foothill._errors import complaint
 
 _AFFIXES = re.compile(r"^(acl_|(ge::)?dt_|(np|numpy|ml_dtypes|torch|torch_npu)\.)|_t$")
 _SHORT = re.compile(r"(f|i|u)(4|8|16|32|64)")
@@ -34,7 +35,7 @@ _OTHER_NAMES = {
 
 
 def dtype_name(text: str) -> str | None:
-    """Foothill's name for a dtype, or None if `text` is not one."""
+    """Returns Foothill's name for a dtype, or None if `text` is not one."""
     name = _AFFIXES.sub("", text.lower())
     # NumPy's i4 and i8 count bytes where other libraries count bits, so they are left unknown.
     if (short := _SHORT.fullmatch(name)) and int(short[2]) > 8:
@@ -45,11 +46,11 @@ def dtype_name(text: str) -> str | None:
 
 
 def require_dtype(text: str, parameter: str) -> str:
-    """As `dtype_name`, but an unknown name is refused with a list of the known ones."""
+    """Returns the dtype's name, and refuses an unknown one with a list of the known ones."""
     try:
         return dtype_name(text) or _native.dtype_name(text, parameter)
-    except ValueError as refusal:
-        raise ValueError(str(refusal).removeprefix("dtype_name: ")) from None
+    except _native.ArgumentValueError as refusal:
+        raise ValueError(complaint(refusal)) from None
 
 
 def numpy_dtype(name: str) -> np.dtype[Any]:

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from foothill import _native
-from foothill._dumps.call import Call, Tensors
+from foothill._dumps.call import Call, Tensors, operand_of
 from foothill._dumps.dtypes import numpy_dtype
 from foothill._dumps.stored import Array
 
@@ -49,22 +48,28 @@ class Format:
 
     @classmethod
     def of(cls, call: Call, name: str, array: Array) -> "Format":
-        if "dst_type" not in call.arguments or name != call.op.outputs[0].name:
-            return cls(array.dtype.name)
-        asked = _native.dtype_name(call.arguments["dst_type"], "dst_type")
-        if (call.op.name, asked) == ("dynamic_quant", "int32"):
-            return cls("int4")
-        return cls(asked if array.dtype == np.uint8 else array.dtype.name)
+        """Returns the format of a result, which `array` holds as stored or as elements."""
+        asked, stored = call.asked_dtype, array.dtype.name
+        is_output = any(output.name == operand_of(name) for output in call.op.outputs)
+        allowed = call.op.dtypes_of(operand_of(name)) if is_output else set()
+        if asked not in allowed:
+            return cls(stored)
+        if asked == "int32" and "int4" in allowed:
+            # A quantizer's int32 is one value, or eight int4 if that makes the rows shorter.
+            x = call.arguments[call.op.inputs[0].name]
+            if stored == "uint8" or array.shape[-1:] != x.shape[-1:]:
+                return cls("int4")
+        return cls(asked if stored == "uint8" else stored)
 
     @property
-    def is_packed(self) -> bool:
+    def is_4_bit(self) -> bool:
         """Whether tensors hold it two to a byte, the first in the low nibble."""
         return self.name == "int4" or self.name in _MAGNITUDES
 
     @property
     def is_tabled(self) -> bool:
         """Whether NumPy lacks it, so that an element is a code in a uint8."""
-        return self.is_packed or self.name == "hifloat8"
+        return self.is_4_bit or self.name == "hifloat8"
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -72,12 +77,12 @@ class Format:
 
     @property
     def bits(self) -> int:
-        return 4 if self.is_packed else 8 * self.dtype.itemsize
+        return 4 if self.is_4_bit else 8 * self.dtype.itemsize
 
     @property
     def is_code(self) -> bool:
         """Whether it is what a quantizer makes: of 8 bits or fewer."""
-        return self.is_packed or "8" in self.name
+        return self.is_4_bit or "8" in self.name
 
     @property
     def is_integer(self) -> bool:
@@ -89,7 +94,7 @@ class Format:
         return not self.is_code and not self.is_integer
 
     def elements(self, array: Array) -> Array:
-        if not self.is_packed:
+        if not self.is_4_bit:
             return array
         pairs = np.ascontiguousarray(array).view(np.uint8)
         return np.stack([pairs & 15, pairs >> 4], -1).reshape(
@@ -103,7 +108,7 @@ class Format:
             return elements.astype(np.float64)
 
     def encode(self, values: Array) -> Array:
-        """The elements that have these values, and arbitrary ones where there are none."""
+        """Returns the elements that have these values, and arbitrary ones where there are none."""
         if not self.is_tabled:
             with np.errstate(all="ignore"):
                 return values.astype(self.dtype)
@@ -113,13 +118,13 @@ class Format:
         )
 
     def steps(self, elements: Array) -> Array:
-        """Neighbouring values are one apart, the two zeros are alike, and NaN stays NaN."""
+        """Numbers the values so that neighbours are one apart, zeros are alike and NaN stays."""
         values = self.values(elements)
         if self.is_integer:
             return values
         if self.name == "hifloat8":  # whose codes are not in order
             magnitudes = np.searchsorted(np.sort(_table(self.name)[:128]), np.abs(values))
-        elif self.is_packed:
+        elif self.is_4_bit:
             magnitudes = elements & 7
         else:
             magnitudes = elements.view(f"u{elements.itemsize}") & (
@@ -128,6 +133,14 @@ class Format:
         return np.asarray(np.sign(values) * magnitudes)
 
 
-def unpacked(call: Call, outputs: Tensors) -> Tensors:
-    """With a byte for each 4-bit code, which is how outputs are compared."""
+def written_elements(call: Call, name: str, elements: Array) -> int:
+    """Counts the leading elements of a result that a chip writes, with 4-bit codes one by one."""
+    per_stored = 1
+    if Format.of(call, name, elements).is_4_bit:
+        per_stored = 8 if call.asked_dtype == "int32" else 2
+    return min(call.chip_result(name).written * per_stored, elements.size)
+
+
+def as_elements(call: Call, outputs: Tensors) -> Tensors:
+    """Gives each 4-bit code a byte, which is how outputs are compared."""
     return {name: Format.of(call, name, y).elements(y) for name, y in outputs.items()}

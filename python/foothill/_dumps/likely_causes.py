@@ -7,12 +7,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from foothill._dumps import row_quant, rules
+from foothill._dumps import particulars
 from foothill._dumps.call import Call, Tensors, operand_of
 from foothill._dumps.chip_variants import Baseline, baselines
 from foothill._dumps.compare import Difference, Tolerance
 from foothill._dumps.convert import TWINS
-from foothill._dumps.formats import Format, unpacked
+from foothill._dumps.formats import Format, as_elements, written_elements
 from foothill._dumps.other_calls import other_calls
 from foothill._dumps.stored import Array
 
@@ -35,9 +35,11 @@ def likely_causes(
                 causes.append(cause)
         if not _is_blank(each) and (narrow := _narrow_format(each)):
             causes.append(f"{each.name} is kept in {narrow}")
-    codes = next((each.got for each in failing if each.name == "y"), None)
-    if not causes and codes is not None and _has_half_scale(call, codes, expected, tolerance):
-        causes.append("the scale that makes the codes is kept in float16")
+    if not causes:
+        got = {each.name: each.got for each in failing}
+        for cause, name, wrong in particulars.of(call).wrong_results(call, expected):
+            if name in got and Difference(call, name, got[name], wrong, tolerance).passes:
+                causes.append(cause)
     if len(failing) == 1 and (rounding := _rounding(failing[0])):
         causes.append(
             f"it rounds in another mode: each wrong code is where rounding {rounding} puts it"
@@ -46,9 +48,9 @@ def likely_causes(
 
 
 def matches(call: Call, dump: Tensors, tolerance: Tolerance) -> bool:
-    """Whether the dump is what this call gives. Its bits stand for either 16-bit float."""
+    """Says whether the dump is what this call gives. Its bits may be either 16-bit float."""
     try:
-        expected = unpacked(call, call.run())
+        expected = as_elements(call, call.run())
     except (ValueError, TypeError):
         return False
     for name, y in dump.items():
@@ -69,20 +71,20 @@ def _passes(call: Call, dump: Tensors, expected: Tensors, tolerance: Tolerance) 
 
 def _hides(other: Call, difference: Difference) -> bool:
     """Whether it matches only by leaving unwritten some rows that the dump has mostly right."""
-    start = rules.written(other, difference.name, difference.want)
+    start = written_elements(other, difference.name, difference.want)
     marks = difference.tally.marks.reshape(-1)[start : difference.compared]
     return bool(np.count_nonzero(marks) < marks.size / 2)
 
 
 def _is_blank(difference: Difference) -> bool:
-    words = difference.got.view(f"u{difference.got.itemsize}")
-    return bool(words.size >= 8 and words.min() == words.max())
+    bits = difference.got.view(f"u{difference.got.itemsize}")
+    return bool(bits.size >= 8 and bits.min() == bits.max())
 
 
 def _repairs(difference: Difference) -> Iterator[tuple[str, Array]]:
     """The output with a mistake undone."""
     name, y, form = difference.name, difference.got, difference.format
-    if form.is_packed:
+    if form.is_4_bit:
         yield (
             f"the nibbles of {name} are swapped: the first code belongs in the low one",
             y.reshape(-1, 2)[:, ::-1].reshape(y.shape),
@@ -127,19 +129,6 @@ def _narrow_format(difference: Difference) -> str | None:
             distances[narrow.name] = np.max(list(gaps))
     near = {name: distance for name, distance in distances.items() if distance <= 1}
     return min(near, key=near.__getitem__, default=None)
-
-
-def _has_half_scale(call: Call, codes: Array, expected: Tensors, tolerance: Tolerance) -> bool:
-    """Whether dynamic_quant's codes come from a float16 scale, whatever scale it gives out."""
-
-    def recipe(v: Array, top: np.float32) -> Tensors:
-        scale = np.abs(v).max(-1, keepdims=True) / top
-        return {"y": v / scale.astype(np.float16), "scale": scale}
-
-    if not row_quant.applies(call, expected) or not call.arguments["is_symmetrical"]:
-        return False
-    y = row_quant.quantize_rows(call, expected, recipe)["y"]
-    return Difference(call, "y", codes, y, tolerance).passes
 
 
 def _rounding(difference: Difference) -> str | None:

@@ -25,7 +25,7 @@ class Region(NamedTuple):
 
 
 def locate(difference: Difference) -> list[str]:
-    """Sentences about an output that fails."""
+    """Says in sentences where the errors of a failing output lie."""
     shape = difference.want.shape
     width = shape[-1] if sum(n > 1 for n in shape) > 1 else 1
     rows = -(-difference.compared // width)  # that a device writes
@@ -34,7 +34,7 @@ def locate(difference: Difference) -> list[str]:
     )
     nouns = ["row", "column"] if width > 1 else ["element"]
     leading = shape[:-1] if width > 1 and rows * width == math.prod(shape) else ()
-    unit = 2 if difference.format.is_packed else 1
+    unit = 2 if difference.format.is_4_bit else 1
     findings = [_where(wrong, nouns, leading, unit), _common_value(difference, got, wrong)]
     sentences = [f"The errors are {', and '.join(filter(None, findings))}"] if any(findings) else []
 
@@ -81,7 +81,7 @@ def _lines(noun: str, hit: Array, length: int) -> Iterator[Region]:
 def _is_telling(region: Region, inside: int, errors: int, elements: int, unit: int) -> bool:
     """By the hypergeometric chance that so many of the errors would fall in the region.
 
-    They strike `unit` elements at a time, as a wrong byte does two packed codes.
+    They strike `unit` elements at a time, as a wrong byte does two 4-bit codes.
     """
 
     def log_choose(n: int, k: int) -> float:

@@ -73,7 +73,7 @@ def _open(opener: Callable[[], IO[bytes]], nbytes: int, *, is_entry: bool) -> St
 
 
 def write_npy(file: IO[bytes], array: Array) -> None:
-    """np.save would write to a real file through C's stdio, and lose the last flush's error."""
+    """Writes an array as np.save does, but not through C's stdio, which loses a flush's error."""
     if array.dtype.name.startswith(("bfloat", "float8")):
         array = array.view(f"u{array.itemsize}")
     np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array))

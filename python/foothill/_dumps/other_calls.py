@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from foothill._dumps import particulars
 from foothill._dumps.call import Call
 from foothill._dumps.convert import TWINS
 from foothill._dumps.dtypes import numpy_dtype
@@ -21,30 +22,10 @@ _MEANINGS = {
 
 
 def other_calls(call: Call) -> Mistakes:
-    for mistakes in other_tables, _other_attributes, _other_halves, _other_scales, _other_dtypes:
+    own = particulars.of(call)
+    kinds = own.misread_tables, _other_attributes, own.wrong_calls, _other_scales, _other_dtypes
+    for mistakes in kinds:
         yield from mistakes(call)
-
-
-def other_tables(call: Call) -> Mistakes:
-    """The call, had its table of groups been read in the other form."""
-    table, x = call.arguments.get("group_index"), call.arguments.get("x")
-    if table is None or x is None or table.ndim != 1 or table.dtype.kind != "i":
-        return
-    rows = int(np.prod(x.shape[:-1]))
-    if call.op.name == "dynamic_quant":
-        totals = np.minimum(np.cumsum(table), rows).astype(table.dtype)
-        yield (
-            "group_index was read as counts, but here it holds running totals",
-            call.changed(group_index=totals),
-        )
-    else:
-        counts = np.diff(np.minimum(np.maximum.accumulate(table), rows), prepend=0).astype(
-            table.dtype
-        )
-        yield (
-            "group_index was read as running totals, but here it holds counts",
-            call.changed(group_index=counts),
-        )
 
 
 def _other_attributes(call: Call) -> Mistakes:
@@ -61,21 +42,6 @@ def _other_attributes(call: Call) -> Mistakes:
                 flag = f"--{name.replace('_', '-')} {spelled}"
                 meaning = _MEANINGS.get(name, "an attribute is misread")
                 yield f"{meaning}, as the dump matches {flag}", call.changed(**{name: value})
-
-
-def _other_halves(call: Call) -> Mistakes:
-    a = call.arguments
-    if call.op.name == "swiglu":
-        halves = np.roll(a["x"], a["x"].shape[a["dim"]] // 2, a["dim"])
-        yield "the halves are swapped", call.changed(x=halves)
-    if a.get("swiglu_mode") == 1 and a["activate_dim"] in (-1, a["x"].ndim - 1):
-        by_column = {name: a[name] for name in ("x", "weight_scale", "bias")}
-        swapped = {
-            name: t.reshape(-1, 2)[:, ::-1].reshape(t.shape)
-            for name, t in by_column.items()
-            if t is not None and t.size % 2 == 0
-        }
-        yield "the gate and its neighbour are swapped", call.changed(**swapped)
 
 
 def _other_scales(call: Call) -> Mistakes:

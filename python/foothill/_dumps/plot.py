@@ -36,7 +36,7 @@ def _wrapped(lines: list[str]) -> str:
 
 
 def draw(op: str, verdict: Verdict) -> bytes:
-    """A PNG under the verdict, with a panel for each output, failures first."""
+    """Draws a PNG under the verdict, with a panel for each output, failures first."""
     shown = sorted((each for each in verdict.differences if each.want.size), key=lambda d: d.passes)
     shown = shown[:_MOST_PANELS]
     heights = [3.2 if each.want.size > each.want.shape[-1] else 1.0 for each in shown] or [1.0]

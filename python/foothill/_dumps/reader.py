@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from foothill._dumps import convert
-from foothill._dumps.call import operand_of
+from foothill._dumps.call import operand_of, results_of
 from foothill._dumps.formats import Format
 from foothill._dumps.place import TORCH_FILES, Place
 from foothill._dumps.reading import Files
@@ -18,7 +18,7 @@ Flags = Mapping[str, list[str] | None]
 
 
 def named_places(operands: list[Operand], flags: Flags) -> dict[str, Place]:
-    """Where each tensor is that has a flag of its own."""
+    """Finds each tensor that has a flag of its own."""
     return {
         f"{operand.name}.{i}" if operand.arity == "list" else operand.name: Place.parse(text)
         for operand in operands
@@ -36,7 +36,7 @@ class Reader:
         self._files = Files()
 
     def places(self, operands: list[Operand], archive: str | None) -> dict[str, Place]:
-        """Where each tensor is: as its own flag says, or else under its name in the archive."""
+        """Finds each tensor where its own flag says, or else under its name in the archive."""
         whole = Place.parse(archive) if archive else None
         held = self._by_name(whole, operands) if whole else {}
         found: dict[str, Place] = {}
@@ -51,16 +51,16 @@ class Reader:
                 found[operand.name] = own[0]
         self.paths += [place.path for place in [*found.values(), *([whole] if whole else [])]]
 
-        names = {operand.name for operand in self.op.inputs + self.op.outputs}
+        names = {operand.name for operand in self.op.inputs + results_of(self.op)}
         if unused := [key for key in held if operand_of(key) not in names]:
             self.notes.append(f"{whole} has entries that are no tensor of {self.op.name}: {unused}")
         return found
 
     def _by_name(self, archive: Place, operands: list[Operand]) -> dict[str, str]:
-        """The archive's keys. A tuple that torch saved has the outputs in their order."""
+        """The archive's keys. A tuple that torch saved has the results in their order."""
         keys = self._files.keys(archive)
         names = {}
-        if archive.suffix in TORCH_FILES and operands == self.op.outputs:
+        if archive.suffix in TORCH_FILES and operands == results_of(self.op):
             if operands[0].arity == "list":
                 names = {str(i): f"{operands[0].name}.{i}" for i in range(len(keys))}
             else:
@@ -78,8 +78,8 @@ class Reader:
     def inputs(self, archive: str | None) -> dict[str, Any]:
         sources = self.places(self.op.inputs, archive)
         inputs: dict[str, Any] = {}
-        for column, (operand, arity, *_) in enumerate(self.op.inputs):
-            allowed = sorted({dtype for row in self.op.rows for dtype in row[column]})
+        for operand, arity, *_ in self.op.inputs:
+            allowed = sorted(self.op.dtypes_of(operand))
             members = {
                 name: place for name, place in sources.items() if operand_of(name) == operand
             }
@@ -91,11 +91,14 @@ class Reader:
             inputs[operand] = arrays if arity == "list" else next(iter(arrays), None)
         return inputs
 
+    def is_0d(self, place: Place, name: str) -> bool:
+        return self._files.open(self._files.locate(place, name)).shape == ()
+
     def output(self, place: Place, name: str, form: Format, want: Array) -> Array:
         place = self._files.locate(place, name)
         stored = self._files.open(place)
         array = convert.like_output(stored, place, name, form, want)
-        if not place.dtype and not stored.is_words and stored.dtype != form.dtype:
+        if not place.dtype and not stored.may_be_bits and stored.dtype != form.dtype:
             self.notes.append(f"the {stored.dtype} values of {name} were read as {form.name}")
         return array
 
@@ -108,7 +111,7 @@ class Reader:
             raise ValueError(f"{place} needs a dtype and a shape, as in x.bin:fp16[4,128]")
         if stored.dtype.name in allowed:
             return stored.load()
-        if stored.is_words and stored.dtype.itemsize == 2 and "bfloat16" in allowed:
+        if stored.may_be_bits and stored.dtype.itemsize == 2 and "bfloat16" in allowed:
             # NumPy saves float16 as itself, and bfloat16 only as words.
             self.notes.append(
                 f"the 16-bit words of {name} were read as bfloat16; FILE:fp16 overrides"
@@ -122,14 +125,16 @@ class Reader:
             form
             for form in map(Format, allowed)
             if convert.holds_values(stored, form)
-            and form.is_integer == stored.is_words
+            and form.is_integer == stored.may_be_bits
             and not form.is_tabled
             and form.dtype.itemsize <= stored.dtype.itemsize
         ]
         takes = f"{name} must be {' or '.join(allowed)}"
         if not kin or stored.dtype.kind == "b":
-            advice = ": if those are its bits, append :DTYPE" if stored.is_words else ""
-            raise ValueError(f"{place} holds {stored.packs or stored.dtype}, but {takes}{advice}")
+            advice = ": if those are its bits, append :DTYPE" if stored.may_be_bits else ""
+            raise ValueError(
+                f"{place} holds {stored.nibble_format or stored.dtype}, but {takes}{advice}"
+            )
         array, fitting = stored.load(), []
         for form in kin:
             with contextlib.suppress(convert.Inexact):

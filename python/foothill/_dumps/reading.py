@@ -37,7 +37,7 @@ class Files:
         return self._archives[place.path].keys()
 
     def locate(self, place: Place, name: str) -> Place:
-        """With a key, if it is in an archive: its own, that of the only entry, or `name`."""
+        """Adds a key to a place in an archive: its own, that of the only entry, or `name`."""
         if place.suffix not in ARCHIVES:
             return place
         held = self.keys(place)
@@ -50,7 +50,7 @@ class Files:
         return dataclasses.replace(place, key=key)
 
     def open(self, place: Place) -> Stored:
-        """The tensor at a place that `locate` gave. A raw file is a row of bytes."""
+        """Opens the tensor at a place that `locate` gave. A raw file is a row of bytes."""
         with _reading(place):
             if place.key is not None:
                 stored = self._archives[place.path][place.key]()

@@ -8,7 +8,7 @@ _EXAMPLES = {4: "int4", 8: "int8", 16: "float16 or bfloat16", 32: "float32 or in
 
 
 def explain_size(nbytes: int, shape: tuple[int, ...], bits: int, *, any_dtype: bool) -> str:
-    """A clause to end a refusal with, for a file that should hold `shape` elements of `bits`."""
+    """Returns the end of a refusal, for a file that should hold `shape` elements of `bits`."""
     if nbytes == 0:
         return "it is empty"
     if -1 in shape:

@@ -16,7 +16,7 @@ class Stored:
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
     load: Callable[[], Array]
-    packs: str | None = None  # the 4-bit format in these bytes, if the file names one
+    nibble_format: str | None = None  # the 4-bit format in these bytes, if the file names one
 
     @property
     def size(self) -> int:
@@ -27,7 +27,7 @@ class Stored:
         return self.size * self.dtype.itemsize
 
     @property
-    def is_words(self) -> bool:
+    def may_be_bits(self) -> bool:
         """Whether its elements may be the bits of a type that NumPy cannot save."""
         return self.dtype.kind in "iu" or self.dtype.name.startswith("void")
 

@@ -13,7 +13,7 @@ from foothill._dumps.stored import Array, Entries, Stored, Unsupported
 
 
 def open_torch(path: Path) -> Entries:
-    """The members of a list are 0, 1 and so on, a lone tensor is 0, and dots join nested keys."""
+    """Lists the tensors. A list's are 0, 1 and so on, a lone one is 0, and dots join keys."""
     import torch
 
     if not zipfile.is_zipfile(path):
@@ -59,8 +59,8 @@ def _open(tensor: Any, verify: Callable[[], None]) -> Stored:
         raise Unsupported("must be a dense tensor with data")
     if (name := dtype_name(str(tensor.dtype))) in (None, "int4"):
         raise Unsupported(f"holds {tensor.dtype}, which is not supported")
-    packs = name if name == "float4_e2m1" else None
-    dtype = numpy_dtype("uint8" if packs else str(name))
+    nibble_format = name if name == "float4_e2m1" else None
+    dtype = numpy_dtype("uint8" if nibble_format else str(name))
 
     def load() -> Array:
         verify()
@@ -69,4 +69,4 @@ def _open(tensor: Any, verify: Callable[[], None]) -> Stored:
         array: Array = words.contiguous().numpy().view(dtype)
         return array
 
-    return Stored(dtype, tuple(tensor.shape), load, packs)
+    return Stored(dtype, tuple(tensor.shape), load, nibble_format)

@@ -4,13 +4,13 @@ import warnings
 from dataclasses import dataclass
 
 from foothill import _native
+from foothill._dumps import particulars
 from foothill._dumps.call import Call, Tensors, operand_of
 from foothill._dumps.chip_variants import closest
 from foothill._dumps.compare import Difference, Tolerance
-from foothill._dumps.formats import Format, unpacked
+from foothill._dumps.formats import Format, as_elements
 from foothill._dumps.likely_causes import likely_causes, matches
 from foothill._dumps.location import locate
-from foothill._dumps.other_calls import other_tables
 from foothill._dumps.place import Place
 from foothill._dumps.reader import Reader
 
@@ -42,7 +42,7 @@ class Verdict:
 
 def judge(call: Call, reader: Reader, sources: dict[str, Place], tolerance: Tolerance) -> Verdict:
     try:
-        expected = unpacked(call, call.run())
+        expected = as_elements(call, call.run())
     except ValueError as refusal:
         _blame_table(call, reader, sources, tolerance, refusal)
         raise
@@ -65,14 +65,17 @@ def judge(call: Call, reader: Reader, sources: dict[str, Place], tolerance: Tole
 
 
 def _read(call: Call, reader: Reader, sources: dict[str, Place], expected: Tensors) -> Tensors:
-    if unmade := [name for name in sources if name not in expected]:
+    # torch_npu returns a 0-d tensor for an output that a call does not make.
+    made = {name: at for name, at in sources.items() if name in expected}
+    unmade = [name for name in sources if name not in made]
+    if unmade := [name for name in unmade if not (made and reader.is_0d(sources[name], name))]:
         raise ValueError(f"this call makes no {unmade[0]}, only {', '.join(expected)}")
     given = set(map(operand_of, sources))
     if missing := [name for name in expected if name not in sources and operand_of(name) in given]:
         raise ValueError(f"the dump of {missing[0]} is missing from its list")
     return {
         name: reader.output(place, name, Format.of(call, name, expected[name]), expected[name])
-        for name, place in sources.items()
+        for name, place in made.items()
     }
 
 
@@ -80,9 +83,9 @@ def _blame_table(
     call: Call, reader: Reader, sources: dict[str, Place], tolerance: Tolerance, refusal: ValueError
 ) -> None:
     """A table in the wrong form is often refused before there is anything to compare."""
-    for cause, other in other_tables(call):
+    for cause, other in particulars.of(call).misread_tables(call):
         try:
-            dump = _read(other, reader, sources, unpacked(other, other.run()))
+            dump = _read(other, reader, sources, as_elements(other, other.run()))
         except ValueError:
             return
         if matches(other, dump, tolerance):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from foothill._drafts import drafts, writing
+from foothill._atomic_write import atomic_write, writing
 from foothill._dumps.numpy_files import write_npy, write_npz
 from foothill._dumps.place import ARCHIVES, TORCH_FILES, Place
 from foothill._dumps.safetensors_files import write_safetensors
@@ -13,7 +13,7 @@ from foothill._dumps.stored import Array
 
 
 def write(outputs: list[tuple[Place, str, Array]], inputs: list[Path]) -> None:
-    """Each array goes to its place, in an archive under its key or else its name."""
+    """Writes each array to its place, in an archive under its key or else its name."""
     files: dict[str, tuple[Place, dict[str, Array]]] = {}
     for place, name, array in outputs:
         _, arrays = files.setdefault(os.path.realpath(place.path), (place, {}))
@@ -25,10 +25,10 @@ def write(outputs: list[tuple[Place, str, Array]], inputs: list[Path]) -> None:
         if place.suffix in TORCH_FILES:
             raise ValueError(f"{place} must be a .npy, .npz, .safetensors or raw file")
         arrays[key] = array
-    with drafts([place.path for place, _ in files.values()], inputs) as paths:
-        for draft, (place, arrays) in zip(paths, files.values(), strict=True):
+    with atomic_write([place.path for place, _ in files.values()], inputs) as paths:
+        for temporary, (place, arrays) in zip(paths, files.values(), strict=True):
             first = next(iter(arrays.values()))
-            with writing(place.path), draft.open("wb") as file:
+            with writing(place.path), temporary.open("wb") as file:
                 if place.suffix == ".safetensors":
                     write_safetensors(file, arrays)
                 elif place.suffix == ".npz":

@@ -17,7 +17,7 @@ CHIPS = {
 
 
 def family_of(soc: str) -> str:
-    """A device's name, such as Ascend910B4, stands for its family."""
+    """Returns a chip's family. A device's name, such as Ascend910B4, stands for its family."""
     if not isinstance(soc, str):
         raise TypeError(f"install: soc must be a str, got {soc!r}")
     name = soc.lower().replace("ascend910_95", "ascend950")

@@ -25,7 +25,7 @@ _new_tensor = torch._C._acc.create_empty_tensor
 
 
 def unwrap(tensor: torch.Tensor) -> torch.Tensor:
-    """The tensor of the backing device that shares an npu tensor's memory."""
+    """Returns the tensor of the backing device that shares an npu tensor's memory."""
     memory = tensor.untyped_storage().memory  # type: ignore[attr-defined]
     backing = torch.empty(0, dtype=tensor.dtype, device=settings.device)
     backing.set_(memory, tensor.storage_offset(), tensor.shape, tensor.stride())
@@ -33,7 +33,7 @@ def unwrap(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def wrap(backing: torch.Tensor) -> torch.Tensor:
-    """The npu tensor that shares the memory of a tensor of the backing device."""
+    """Returns the npu tensor that shares the memory of a tensor of the backing device."""
     return _with_signs_of(backing, point(_new_tensor((0,), backing.dtype), backing))
 
 

@@ -165,7 +165,7 @@ class NPUGraph:
 
 
 def graph_pool_handle() -> tuple[int, int]:
-    """Only a token: graphs share no memory here."""
+    """Returns only a token, since graphs share no memory here."""
     return 0, next(_pool_ids)
 
 

@@ -54,7 +54,7 @@ class Event:
         synchronize()
 
     def elapsed_time(self, end_event: "Event") -> float:
-        """In milliseconds of this machine, which say nothing of an NPU."""
+        """Returns milliseconds of this machine, which say nothing of an NPU."""
         if self._seconds is None or end_event._seconds is None:
             raise RuntimeError("elapsed_time: both events need enable_timing=True and a record()")
         return 1000 * (end_event._seconds - self._seconds)
@@ -124,6 +124,6 @@ def is_current_stream_capturing() -> bool:
 
 
 def record_stream(self: torch.Tensor, stream: Any) -> None:
-    """`Tensor.record_stream`. No memory is in use after the call that used it has returned."""
+    """Does nothing, since no memory is in use after the call that used it has returned."""
     if not (self.device == NPU and isinstance(stream, Stream)):
         torch._C.TensorBase.record_stream(self, stream)

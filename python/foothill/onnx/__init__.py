@@ -31,7 +31,7 @@ _ORT_FAULTS = (
 
 
 def library_path() -> str:
-    """The custom-op library, for `SessionOptions.register_custom_ops_library`."""
+    """Returns the custom-op library, for `SessionOptions.register_custom_ops_library`."""
     return str(Path(_native.__file__).with_name("libfoothill_onnxruntime.so"))
 
 

@@ -17,7 +17,7 @@ def check(graph: Graph, node: Foreign, sums: Sums | None = None) -> dict[str, Te
     if sums:
         specs["x"] = _sums_as_seen(graph, specs, sums)
     made = foothill.explain(node.definition.name, **specs, **node.attributes).outputs
-    _check_words(graph, node)
+    _check_scales(graph, node)
 
     results: list[Any] = list(made.values())
     if sums:
@@ -72,9 +72,9 @@ def _inputs(graph: Graph, node: Foreign) -> dict[str, Any]:
     return {operand: spec(operand, name) for operand, name in inputs.items()}
 
 
-def _check_words(graph: Graph, node: Foreign) -> None:
-    """The operator judges constant scale words, in a call with no rows."""
+def _check_scales(graph: Graph, node: Foreign) -> None:
+    """The operator judges constant encoded scales, in a call with no rows."""
     name = node.inputs.get("deq_scale") or node.inputs.get("req_scale")
-    if name and (words := graph.constants.default(name)) is not None:
-        x = np.empty((0, words.size), node.definition.rows[0][0][0])
-        getattr(foothill, node.definition.name)(x, words.ravel())
+    if name and (encoded := graph.constants.default(name)) is not None:
+        x = np.empty((0, encoded.size), node.definition.rows[0][0][0])
+        getattr(foothill, node.definition.name)(x, encoded.ravel())

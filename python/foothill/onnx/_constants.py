@@ -61,11 +61,11 @@ class Constants:
                     self._overridable.add(node.output[0])
 
     def value(self, name: str) -> Array | None:
-        """A tensor's value, if it is the same in every run."""
+        """Returns a tensor's value, if it is the same in every run."""
         return None if name in self._overridable else self.default(name)
 
     def freeze(self, name: str) -> Array | None:
-        """A tensor's default value, which no input can override from now on."""
+        """Returns a tensor's default value, which no input can override from now on."""
         pending = [name] if self._knows(name) else []
         while pending:
             if (each := pending.pop()) in self._overridable:
@@ -74,7 +74,7 @@ class Constants:
         return self.default(name)
 
     def default(self, name: str) -> Array | None:
-        """A tensor's value in a run that overrides no initializer, if that is known."""
+        """Returns a tensor's value in a run that overrides no initializer, if that is known."""
         if not self._knows(name):
             return None
         values, pending = self._values, [name]
@@ -94,7 +94,7 @@ class Constants:
         return self._release(name)
 
     def add(self, value: Array, stem: str) -> str:
-        """The name of a new constant. Equal ones share it, so a shared weight stays one copy."""
+        """Names a new constant. Equal ones share a name, so a shared weight stays one copy."""
         key = value.dtype.name, value.shape, hashlib.sha256(value.tobytes()).digest()
         if key not in self._added:
             name = self._added[key] = self._names.fresh(stem)

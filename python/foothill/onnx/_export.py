@@ -14,7 +14,7 @@ _AS_ONNX = {"bool": int, "int": int, "float": float, "dtype": str, "choice": str
 def symbolic(
     definition: Definition, values: tuple[Any, ...], like: list[torch.Tensor]
 ) -> list[torch.Tensor]:
-    """The results of a node that stands for this call, which are to be as those in `like`."""
+    """Records this call as a node, and returns its results, which are like those in `like`."""
     if all(kind.definition is not definition for kind in kinds().values()):
         raise ValueError(f"{definition.name}: it has no ONNX node")
     count = len(definition.inputs)

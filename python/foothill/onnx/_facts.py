@@ -27,10 +27,10 @@ class Codes:
 
 @dataclass(frozen=True)
 class Sums:
-    """A core's result, on its way to an AscendDequant."""
+    """A quantized layer's result, on its way to an AscendDequant."""
 
     channel_axis: Literal[1, -1] | None  # None if nodes since have left it in doubt
-    as_floats: str | None = None  # the tensor that the core made, if it had to work in float32
+    as_floats: str | None = None  # the tensor that the layer made, if it had to work in float32
 
     def moved(self, as_floats: str | None = None) -> "Sums":
         """Axis 1 is the rule for any tensor, and the last axis only for a product as it was."""
@@ -49,7 +49,7 @@ class Facts:
         return fact if isinstance(fact := self.known.get(name), Sums) else None
 
     def follow(self, node: NodeProto) -> None:
-        """Through a standard node that is no core."""
+        """Carries what is known through a standard node that is no quantized layer."""
         self._follow_codes(node)
         if any(map(self.sums, node.input)) and node.op_type not in ("Shape", "Size"):
             self._follow_sums(node)

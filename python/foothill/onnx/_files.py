@@ -35,7 +35,7 @@ def naming(source: Source) -> Iterator[None]:
 
 
 def is_ort_format(source: Source) -> bool:
-    """ONNX Runtime's own format, in which there is nothing to rewrite."""
+    """Recognizes ONNX Runtime's own format, in which there is nothing to rewrite."""
     return source[4:8] == b"ORTM" if isinstance(source, bytes) else str(source).endswith(".ort")
 
 
@@ -59,7 +59,7 @@ class ModelFile:
             self.reader = Reader(path.parent, [path.parent.resolve(), path.resolve().parent])
 
     def paths(self) -> set[Path]:
-        """The model's file and those of its external data."""
+        """Lists the model's file and those of its external data."""
         locations = {place_of(tensor).get("location") for tensor in tensors(self.model)}
         return self._paths | {self.reader.folder / each for each in locations if each}
 

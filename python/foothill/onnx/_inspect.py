@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from foothill.onnx import _words
+from foothill.onnx import _encoded_scales
 from foothill.onnx._constants import Constants
 from foothill.onnx._files import ModelFile, Source, naming
 from foothill.onnx._flatten import Flat
@@ -14,7 +14,7 @@ from foothill.onnx._protos import all_nodes
 
 
 def inspect(source: Source) -> list[dict[str, Any]]:
-    """For each node that ONNX lacks: its `name`, `op_type`, attributes and decoded parameters."""
+    """Gives each node that ONNX lacks as its `name`, `op_type`, attributes and parameters."""
     rows = []
     with naming(source):
         file = ModelFile(source)
@@ -33,20 +33,23 @@ def _decode(constants: Constants, node: Foreign) -> Iterator[tuple[str, Any]]:
     for operand in ("deq_scale", "req_scale"):
         if operand not in node.inputs:
             continue
-        words = constants.default(node.inputs[operand])
-        if words is None:
+        encoded = constants.default(node.inputs[operand])
+        if encoded is None:
             yield operand, "not constant"
             continue
-        if words.dtype != np.uint64 and (op, words.dtype.name) != ("ascend_dequant", "float16"):
-            raise TypeError(f"{operand} must be uint64, got {words.dtype}")
-        words = words.ravel()
+        if encoded.dtype != np.uint64 and (op, encoded.dtype.name) != ("ascend_dequant", "float16"):
+            raise TypeError(f"{operand} must be uint64, got {encoded.dtype}")
+        encoded = encoded.ravel()
         if op == "ascend_dequant_s16":
-            yield "shift", _words.shift(words).tolist()
-            yield "relu_flag", node.attributes["relu_flag"] or _words.asks_for_relu(words)
+            yield "shift", _encoded_scales.shift(encoded).tolist()
+            yield (
+                "relu_flag",
+                node.attributes["relu_flag"] or _encoded_scales.asks_for_relu(encoded),
+            )
             continue
-        yield "scale", _words.multiplier(words).tolist()
+        yield "scale", _encoded_scales.multiplier(encoded).tolist()
         if operand == "req_scale":
-            yield "shift", _words.requant_shift(words).tolist()
-            yield "zero_point", _words.requant_zero_point(words).tolist()
-        elif words.dtype == np.uint64 and _words.field(words, 32, 8).any():
-            yield "unused_shift", _words.field(words, 32, 8).tolist()
+            yield "shift", _encoded_scales.requant_shift(encoded).tolist()
+            yield "zero_point", _encoded_scales.requant_zero_point(encoded).tolist()
+        elif encoded.dtype == np.uint64 and _encoded_scales.field(encoded, 32, 8).any():
+            yield "unused_shift", _encoded_scales.field(encoded, 32, 8).tolist()

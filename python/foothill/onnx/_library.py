@@ -9,7 +9,7 @@ from foothill.onnx._nodes import DOMAIN, Foreign
 
 
 def keep(graph: Graph, node: Foreign, outputs: dict[str, TensorSpec]) -> None:
-    """One whose attribute chooses another type than the default becomes its twin."""
+    """Keeps a node, as its Typed twin if an attribute chooses another dtype than the default."""
     proto = node.node
     defaults = {a.name: a.default for a in node.definition.attributes if a.is_dtype}
     if any(node.attributes[name] != default for name, default in defaults.items()):
@@ -23,7 +23,7 @@ def keep(graph: Graph, node: Foreign, outputs: dict[str, TensorSpec]) -> None:
 
 
 def op(graph: Graph, op_type: str, *inputs: Value, **attributes: Any) -> str:
-    """As Graph.op, for a node of Foothill's domain."""
+    """Does what Graph.op does, for a node of Foothill's domain."""
     node = Foreign(graph.new_node(op_type, inputs, "", domain=DOMAIN, **attributes))
     keep(graph, node, check(graph, node))
     return str(node.node.output[0])

@@ -3,13 +3,13 @@
 import contextlib
 import dataclasses
 import functools
-import re
 from collections.abc import Iterator
 from typing import Any
 
 from onnx import AttributeProto, ModelProto, NodeProto, helper
 
 from foothill import _native, _registry
+from foothill._errors import complaint
 from foothill._registry import Attribute, Definition
 from foothill.onnx._protos import DEFAULT_DOMAINS, all_bodies, canonical, label
 
@@ -37,7 +37,7 @@ class Kind:
 
 @functools.cache
 def kinds() -> dict[tuple[str, str], Kind]:
-    """By domain and name."""
+    """Returns the kinds of node by their domain and name."""
     return {
         (domain, name): Kind(_registry.find(op), inputs, outputs, presets)
         for domain, name, op, inputs, outputs, presets in _native.onnx_nodes()
@@ -65,7 +65,7 @@ def blaming(node: NodeProto) -> Iterator[None]:
     except NodeError:
         raise  # from a subgraph
     except (ValueError, TypeError) as refusal:
-        reason = re.sub(r"^\w+: ", "", str(refusal))  # the operator's name
+        reason = complaint(refusal) if isinstance(refusal, _native.ArgumentError) else refusal
         raise NodeError(f"{label(node)}: {reason}") from None
 
 

@@ -15,7 +15,7 @@ from foothill.onnx._graph import Graph
 def explicit(
     graph: Graph, x: str, fill: np.generic, kernel: tuple[int, ...], attributes: dict[str, Any]
 ) -> tuple[str, dict[str, Any]]:
-    """The input and attributes of an equal Conv. `fill` is the element of x that means zero."""
+    """Returns the input and attributes of an equal Conv. In x, `fill` means zero."""
     attributes = dict(attributes)
     dilations = np.array(attributes.get("dilations") or [1])
     if attributes.get("auto_pad") not in (b"SAME_UPPER", b"SAME_LOWER") or (dilations == 1).all():

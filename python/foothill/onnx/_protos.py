@@ -25,7 +25,7 @@ def subgraphs(node: NodeProto) -> Iterator[GraphProto]:
 
 
 def attributes_in(body: Body) -> Iterator[AttributeProto]:
-    """Those of its own nodes, and a function's defaults."""
+    """Yields the attributes of its own nodes, and a function's defaults."""
     if isinstance(body, FunctionProto):
         yield from body.attribute_proto
     for node in body.node:
@@ -33,7 +33,7 @@ def attributes_in(body: Body) -> Iterator[AttributeProto]:
 
 
 def bodies(*roots: Body) -> Iterator[Body]:
-    """Each root, and the graphs within it at any depth."""
+    """Yields each root, and the graphs within it at any depth."""
     for root in roots:
         yield root
         yield from bodies(*graphs_in(attributes_in(root)))
@@ -44,7 +44,7 @@ def all_bodies(model: ModelProto) -> Iterator[Body]:
 
 
 def all_nodes(body: Body) -> Iterator[NodeProto]:
-    """Its nodes, each after those of its subgraphs."""
+    """Yields its nodes, each after those of its subgraphs."""
     for node in body.node:
         for graph in subgraphs(node):
             yield from all_nodes(graph)
@@ -52,7 +52,7 @@ def all_nodes(body: Body) -> Iterator[NodeProto]:
 
 
 def reads(node: NodeProto) -> Iterator[str]:
-    """Its inputs, and those of the nodes within it. No name may have two meanings."""
+    """Lists its inputs, and those of the nodes within it. No name may have two meanings."""
     yield from filter(None, node.input)
     for graph in subgraphs(node):
         for inner in graph.node:
@@ -60,7 +60,7 @@ def reads(node: NodeProto) -> Iterator[str]:
 
 
 def in_order(nodes: list[NodeProto]) -> list[NodeProto]:
-    """ONNX asks for sorted nodes, but ONNX Runtime does not."""
+    """Sorts the nodes, which ONNX asks for but ONNX Runtime does not."""
     maker = {name: i for i, node in enumerate(nodes) for name in node.output}
     needs = {i: {maker[x] for x in reads(node) if x in maker} for i, node in enumerate(nodes)}
     if all(earlier < i for i, before in needs.items() for earlier in before):

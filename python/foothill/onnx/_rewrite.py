@@ -2,7 +2,7 @@
 
 from onnx import GraphProto, NodeProto, helper
 
-from foothill.onnx import _cores, _library, _standard
+from foothill.onnx import _layers, _library, _standard
 from foothill.onnx._check import check
 from foothill.onnx._facts import Codes, Facts
 from foothill.onnx._files import ModelFile
@@ -63,9 +63,9 @@ class _Walk:
 
     def _standard(self, node: NodeProto) -> None:
         graph, facts, x, y = self.graph, self.facts, node.input[0], node.output[0]
-        if node.op_type in _cores.PRODUCTS:
+        if node.op_type in _layers.PRODUCTS:
             if codes := facts.codes(x):
-                facts.known[y] = _cores.product(graph, node, codes, self.use_library)
+                facts.known[y] = _layers.product(graph, node, codes, self.use_library)
                 return
             if any(map(facts.codes, node.input)):
                 raise ValueError("its weight must be constant, and its first input quantized")
@@ -78,7 +78,7 @@ class _Walk:
             maker = graph.edits.makers.get(x)
             pad = maker if maker and maker.op_type == "Pad" else None
             if codes := facts.codes(pad.input[0] if pad and pad.input else x):
-                facts.known[y] = _cores.average_pool(graph, node, codes, pad)
+                facts.known[y] = _layers.average_pool(graph, node, codes, pad)
                 return
         graph.keep(node)
         facts.follow(node)

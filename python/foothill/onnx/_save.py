@@ -8,7 +8,7 @@ import onnx
 from google.protobuf.message import EncodeError
 from onnx import ModelProto, TensorProto
 
-from foothill._drafts import drafts, writing
+from foothill._atomic_write import atomic_write, writing
 from foothill.onnx._files import ONNX_FAULTS, first_line
 from foothill.onnx._tensors import stored_tensors, tensors
 
@@ -36,23 +36,23 @@ def require_apart(destination: str | os.PathLike[str], inputs: set[Path]) -> Non
 
 
 def save(model: ModelProto, destination: str | os.PathLike[str], *, check: bool) -> None:
-    """The tensors of a large model go to DESTINATION.data."""
+    """Writes a model. The tensors of a large one go to DESTINATION.data."""
     path, large = _real(destination), is_large(model)
     data = _data_of(path)
     if os.fspath(destination).endswith(os.sep):
         raise ValueError(f"{destination!r} must be an ordinary file in a folder that exists")
     if large and data.is_dir():
         raise ValueError(f"{str(data)!r} is a folder, where the tensors would go")
-    with drafts([path]) as (draft,):
-        data_draft = draft.with_name(data.name)  # where the checker looks for it
+    with atomic_write([path]) as (temporary,):
+        temporary_data = temporary.with_name(data.name)  # where the checker looks for it
         if large:
-            _write(data_draft, _take_tensors(model, data.name), data)
-        _write(draft, [serialize(model)], path)
+            _write(temporary_data, _take_tensors(model, data.name), data)
+        _write(temporary, [serialize(model)], path)
         if check:
-            _check(model, draft)
+            _check(model, temporary)
         if large:
             path.unlink(missing_ok=True)  # so that no old model ever points into the new data
-            data_draft.replace(data)
+            temporary_data.replace(data)
 
 
 def _real(path: str | os.PathLike[str]) -> Path:
@@ -74,9 +74,9 @@ def _take_tensors(model: ModelProto, location: str) -> Iterator[bytes]:
             yield data
 
 
-def _write(draft: Path, pieces: Iterable[bytes], target: Path) -> None:
+def _write(temporary: Path, pieces: Iterable[bytes], target: Path) -> None:
     """Flushes to the disk, so that a full one shows before the old model is touched."""
-    with writing(target), draft.open("wb") as file:
+    with writing(target), temporary.open("wb") as file:
         file.writelines(pieces)
         file.flush()
         os.fsync(file.fileno())

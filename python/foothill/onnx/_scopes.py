@@ -47,7 +47,7 @@ class Scope:
         return found
 
     def attributes(self, node: NodeProto) -> Iterator[tuple[str, AttributeProto, "Scope"]]:
-        """Name, value and the value's scope. A reference that has no value is left out."""
+        """Yields each name, value and the value's scope, but no reference that has no value."""
         for attribute in node.attribute:
             if not attribute.ref_attr_name:
                 yield attribute.name, attribute, self

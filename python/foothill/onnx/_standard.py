@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from foothill.onnx import _library, _words
+from foothill.onnx import _encoded_scales, _library
 from foothill.onnx._facts import Sums
 from foothill.onnx._graph import Graph, Value
 from foothill.onnx._nodes import Foreign
@@ -76,11 +76,11 @@ def _shift(graph: Graph, x: str, divisor: Value) -> str:
     return graph.cast(graph.op("Div", multiple, divisor), "float32")
 
 
-def _scale_words(graph: Graph, name: str) -> Array:
-    words = graph.constants.freeze(name)
-    if words is None:
-        raise NeedsLibrary("only that can check scale words that are not constant")
-    return words
+def _constant_scales(graph: Graph, name: str) -> Array:
+    encoded = graph.constants.freeze(name)
+    if encoded is None:
+        raise NeedsLibrary("only that can check encoded scales that are not constant")
+    return encoded
 
 
 def _quant(graph: Graph, node: Foreign) -> None:
@@ -108,11 +108,11 @@ def dequant(
     if graph.dtype(scale) == "float16":
         m = graph.cast(scale, "float32")
     elif use_library and graph.constants.value(scale) is None:
-        words = graph.reshape(scale, [-1])
-        ones = graph.op("Expand", np.int32(1), graph.op("Shape", words))
-        m = _library.op(graph, "AscendDequantTyped", ones, words)
+        encoded = graph.reshape(scale, [-1])
+        ones = graph.op("Expand", np.int32(1), graph.op("Shape", encoded))
+        m = _library.op(graph, "AscendDequantTyped", ones, encoded)
     else:
-        m = _words.multiplier(_scale_words(graph, scale))
+        m = _encoded_scales.multiplier(_constant_scales(graph, scale))
     m = channels.spread(m)
     y = _scale(graph, graph.cast(x, "float32"), m, node.attributes["sqrt_mode"])
     y = graph.op("Relu", y) if node.attributes["relu_flag"] else y
@@ -134,12 +134,12 @@ def _weight_quant(graph: Graph, node: Foreign) -> None:
 def _dequant_s16(graph: Graph, node: Foreign) -> None:
     x, scale, *bias = node.inputs.values()
     channels = Channels(graph, x, [scale, *bias])
-    words = graph.constants.value(scale)
+    encoded = graph.constants.value(scale)
     divisor: Value
     lowest: Value
-    if words is not None:
-        divisor = (1 << _words.shift(words)).astype(np.int32)
-        lowest = f32(0 if _words.asks_for_relu(words) else -32768)
+    if encoded is not None:
+        divisor = (1 << _encoded_scales.shift(encoded)).astype(np.int32)
+        lowest = f32(0 if _encoded_scales.asks_for_relu(encoded) else -32768)
     else:
         divisor, lowest = _decode_at_run_time(graph, scale)
     t = _saturate(graph, _shift(graph, x, channels.spread(divisor)), "int16")
@@ -150,16 +150,16 @@ def _dequant_s16(graph: Graph, node: Foreign) -> None:
 
 
 def _decode_at_run_time(graph: Graph, scale: str) -> tuple[str, str]:
-    """AscendDequantS16's divisors, and the lowest result: 0 if a lone word has bit 47 set."""
-    words = graph.reshape(scale, [-1])
+    """AscendDequantS16's divisors, and the lowest result: 0 if a lone scale has bit 47 set."""
+    encoded = graph.reshape(scale, [-1])
 
     def field(low: int, bits: int) -> str:
-        high = graph.op("BitShift", words, np.uint64(64 - low - bits), direction="LEFT")
+        high = graph.op("BitShift", encoded, np.uint64(64 - low - bits), direction="LEFT")
         return graph.cast(
             graph.op("BitShift", high, np.uint64(64 - bits), direction="RIGHT"), "int64"
         )
 
-    is_alone = graph.cast(graph.op("Equal", graph.op("Size", words), np.int64(1)), "int64")
+    is_alone = graph.cast(graph.op("Equal", graph.op("Size", encoded), np.int64(1)), "int64")
     relu = graph.op("Mul", graph.op("Gather", field(47, 1), np.int64(0)), is_alone)
     divisors = 2 << np.arange(16, dtype=np.int32)
     return graph.op("Gather", divisors, field(32, 4)), graph.op(
@@ -169,9 +169,9 @@ def _decode_at_run_time(graph: Graph, scale: str) -> tuple[str, str]:
 
 def _requantize(graph: Graph, node: Foreign, x: str, relu: bool) -> None:
     scale = node.inputs["req_scale"]
-    words = _scale_words(graph, scale)
+    encoded = _constant_scales(graph, scale)
     channels = Channels(graph, x, [scale])
-    m, shifts = _words.multiplier(words), _words.requant_shift(words)
+    m, shifts = _encoded_scales.multiplier(encoded), _encoded_scales.requant_shift(encoded)
     if not np.isfinite(m).all():
         raise NeedsLibrary("a multiplier is not finite")
     if shifts.any():
@@ -181,7 +181,7 @@ def _requantize(graph: Graph, node: Foreign, x: str, relu: bool) -> None:
     else:
         t = graph.cast(x, "float32")
     t = graph.op("Mul", graph.op("Relu", t) if relu else t, channels.spread(m))
-    zero_point = channels.spread(_words.requant_zero_point(words).astype(f32))
+    zero_point = channels.spread(_encoded_scales.requant_zero_point(encoded).astype(f32))
     t = _saturate(graph, graph.op("Add", graph.op("Round", t), zero_point), "int8")
     channels.finish(t, "int8", node.node.output[0])
 

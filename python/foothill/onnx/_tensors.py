@@ -32,13 +32,13 @@ def stored_tensors(model: ModelProto) -> Iterator[Stored]:
 
 
 def tensors(model: ModelProto) -> Iterator[TensorProto]:
-    """A sparse tensor counts as its values and its indices."""
+    """Lists a tensor's dense parts: a sparse one has its values and its indices."""
     for each in stored_tensors(model):
         yield from [each] if isinstance(each, TensorProto) else [each.values, each.indices]
 
 
 def values_of(tensor: Stored) -> TensorProto:
-    """The part that has the name and the element type."""
+    """Returns the part that has the name and the element type."""
     return tensor if isinstance(tensor, TensorProto) else tensor.values
 
 
@@ -51,7 +51,7 @@ def place_of(tensor: TensorProto) -> dict[str, str]:
 
 
 def _byte_count(tensor: TensorProto) -> int:
-    """Types narrower than a byte are packed, and have their width in their name."""
+    """Types narrower than a byte share bytes, and have their width in their name."""
     if tensor.data_type not in helper.get_all_tensor_dtypes() or min(tensor.dims, default=0) < 0:
         raise ValueError(f"it has element type {tensor.data_type} and shape {list(tensor.dims)}")
     width = re.search(r"\d+", TensorProto.DataType.Name(tensor.data_type))

@@ -4,16 +4,18 @@ import torch
 
 from foothill.npu._operators import (  # noqa: F401, as importing them declares their operators
     activation,
-    codes,
+    cache,
+    dtype_codes,
+    encoded_scales,
     foreach,
     formats,
     matmul,
+    norm,
     quant,
     routing,
-    scale_words,
     third_party,
 )
-from foothill.npu._operators.library import OPERATORS
+from foothill.npu._operators.translation import OPERATORS
 
 
 def register() -> dict[str, object]:
@@ -24,4 +26,4 @@ def register() -> dict[str, object]:
     official = [operator.name for operator in OPERATORS if operator.namespace == "npu"]
     operators = {name: getattr(torch.ops.npu, name) for name in official}
     operators["npu_format_cast"] = formats.npu_format_cast
-    return {**operators, **codes.OWN_CODES, "Format": codes.Format}
+    return {**operators, **dtype_codes.OWN_CODES, "Format": dtype_codes.Format}

@@ -6,22 +6,21 @@ from torch import Tensor
 
 import foothill
 from foothill.npu._operators.caution import warn, warn_dropped
-from foothill.npu._operators.codes import dtype_name, is_torch_code
+from foothill.npu._operators.dtype_codes import dtype_name, is_torch_code
 from foothill.npu._operators.gradient import refuse_backward
-from foothill.npu._operators.library import choose, operator
-from foothill.npu._operators.poison import poison, poison_rows, poisoning
+from foothill.npu._operators.translation import choose, on_chip, operator, refusal, renamed
 from foothill.npu._settings import settings
 
-_ROUND_MODES = dict(enumerate(["rint", "round", "floor", "ceil", "trunc"]))
+QUANT_MODES: dict[int, Any] = {0: "static", 1: "dynamic"}
+_ROUND_MODES: dict[int, Any] = dict(enumerate(["rint", "round", "floor", "ceil", "trunc"]))
 
 
-@operator(
+renamed(
     "npu::npu_swiglu(Tensor self, int dim=-1) -> Tensor",
+    foothill.swiglu,
     names={"x": "self"},
     gradient=refuse_backward,
 )
-def swiglu(self: Tensor, dim: int) -> Tensor:
-    return foothill.swiglu(self, dim=dim, soc=settings.soc)
 
 
 @operator(
@@ -32,6 +31,7 @@ def swiglu(self: Tensor, dim: int) -> Tensor:
     float clamp_limit=7.0, float glu_alpha=1.702, float glu_bias=1.0) -> (Tensor, Tensor)"""
 )
 def dequant_swiglu_quant(
+    quant_mode: int,
     dst_type: int | None,
     round_mode: int | None,
     activate_dim: int | None,
@@ -39,7 +39,7 @@ def dequant_swiglu_quant(
     **same: Any,
 ) -> tuple[Tensor, Tensor]:
     if swiglu_mode not in (0, 1, 2):
-        raise ValueError(f"swiglu_mode must be 0, 1 or 2, got {swiglu_mode}")
+        raise refusal("swiglu_mode", f"must be 0, 1 or 2, got {swiglu_mode}")
     name = dtype_name("dst_type", dst_type)
     if settings.soc != "ascend950":
         warn_dropped(
@@ -56,35 +56,12 @@ def dequant_swiglu_quant(
             "dst_type, round_mode or activate_dim is given",
         )
     if name.startswith("float4") and is_torch_code(dst_type):
-        raise ValueError(f"dst_type must be torch_npu.{name} rather than torch.{name}")
-    return run_dequant_swiglu_quant(
+        raise refusal("dst_type", f"must be torch_npu.{name} rather than torch.{name}")
+    return on_chip(foothill.dequant_swiglu_quant)(
+        quant_mode=choose("quant_mode", quant_mode, QUANT_MODES),
         dst_type=name,
         round_mode=choose("round_mode", round_mode or 0, _ROUND_MODES),
         activate_dim=-1 if activate_dim is None else activate_dim,
         swiglu_mode=swiglu_mode,
-        soc=settings.soc,
         **same,
     )
-
-
-def run_dequant_swiglu_quant(
-    x: Tensor, quant_mode: int, group_index: Tensor | None, soc: str | None, **same: Any
-) -> tuple[Tensor, Tensor]:
-    """Foothill's operator, with quant_mode as a number and with poison."""
-    mode: Any = choose("quant_mode", quant_mode, {0: "static", 1: "dynamic"})
-    y, scale = foothill.dequant_swiglu_quant(
-        x, quant_mode=mode, group_index=group_index, soc=soc, **same
-    )
-    if poisoning(y):
-        if group_index is not None:
-            poison_rows(_rows_in_groups(group_index, soc), y, scale)
-        if mode == "static":
-            poison(scale)
-    return y, scale
-
-
-def _rows_in_groups(table: Tensor, soc: str | None) -> Tensor:
-    counts = (table if table.ndim == 1 else table[:, 1]).clamp(min=0)
-    if table.ndim == 2 and soc not in (None, "ascend950"):  # there, an empty group ends the table
-        counts = counts * (counts > 0).cumprod(0)
-    return counts.sum()

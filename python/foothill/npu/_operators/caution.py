@@ -21,11 +21,11 @@ def warn(operator: str, reason: str) -> None:
 
 
 def warn_refused(operator: str, what: str) -> None:
-    """`what` starts with the parameter's name."""
+    """Warns that the chip refuses `what`, which starts with the parameter's name."""
     warn(operator, f"{what} runs here, but {settings.soc} refuses it")
 
 
 def warn_dropped(operator: str, **is_set: bool) -> None:
-    """For arguments that torch_npu does not pass on to the chip."""
+    """Warns of each argument that is set, but that torch_npu does not pass on to the chip."""
     for parameter in filter(is_set.get, is_set):
         warn(operator, f"{parameter} is ignored, as torch_npu ignores it on {settings.soc}")

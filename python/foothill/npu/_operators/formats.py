@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from foothill.npu._operators.caution import warn_refused
-from foothill.npu._operators.codes import Format, dtype_name
+from foothill.npu._operators.dtype_codes import Format, dtype_name
 from foothill.npu._operators.gradient import pass_backward
-from foothill.npu._operators.library import operator
+from foothill.npu._operators.translation import operator, refusal
 from foothill.npu._settings import settings
 
 _DTYPES = "int? customize_dtype=None, *, int? input_dtype=None"
@@ -23,7 +23,7 @@ def format_cast(
 ) -> Tensor:
     """The two dtypes only choose the size of a tile."""
     if acl_format not in list(Format):
-        raise ValueError(f"acl_format must be a torch_npu.Format, got {acl_format}")
+        raise refusal("acl_format", f"must be a torch_npu.Format, got {acl_format}")
     for parameter, code in ("customize_dtype", customize_dtype), ("input_dtype", input_dtype):
         dtype_name(parameter, code)
         if code is not None and acl_format == Format.FRACTAL_NZ and settings.soc == "ascend310p":
@@ -36,11 +36,11 @@ def format_cast(
     gradient=pass_backward,
 )
 def format_cast_like(self: Tensor, dst: Tensor, **dtypes: int | None) -> Tensor:
-    """To the format of `dst`. Every tensor is stored as ND here."""
+    """Casts to the format of `dst`. Every tensor is stored as ND here."""
     return format_cast(self, Format.ND, **dtypes)
 
 
 def npu_format_cast(*args: Any, **kwargs: Any) -> Any:
-    """The operator, whose first parameter may also go by its name in the manual, `input`."""
+    """Calls the operator, whose first parameter may also go by its name in the manual, `input`."""
     first = [kwargs.pop(name) for name in ("input", "self") if name in kwargs]
     return torch.ops.npu.npu_format_cast(*first, *args, **kwargs)

@@ -10,11 +10,9 @@ from torch._subclasses import FakeTensor
 import foothill
 from foothill.npu import _streams
 from foothill.npu._operators.caution import warn_dropped, warn_refused
-from foothill.npu._operators.codes import dtype_name, require_own_dtype
-from foothill.npu._operators.library import choose, lacking, operator
-from foothill.npu._operators.poison import poison_rows, poisoning
-from foothill.npu._operators.scale_words import cut_scale, offset_in, round_offset
-from foothill.npu._settings import settings
+from foothill.npu._operators.dtype_codes import dtype_name, require_own_dtype
+from foothill.npu._operators.encoded_scales import cut_scale, offset_in, round_offset
+from foothill.npu._operators.translation import choose, lacking, on_chip, operator, refusal
 
 GROUP_LIST_TYPES: dict[int, Any] = {0: "totals", 1: "counts", 2: "pairs"}
 
@@ -49,14 +47,14 @@ def quant_matmul(
     if bias is not None and bias.ndim == 3:
         raise lacking("bias with a batch axis")
     dtype = dtype_name("output_dtype", output_dtype)
-    # Here torch_npu hands the chip npu_trans_quant_param's words, if it was not given such words.
+    # Here torch_npu hands the chip npu_trans_quant_param's result, unless it was given one.
     if (
         pertoken_scale is None
         and dtype != "int32"
         and (dtype != "bfloat16" or x1_dtype is not None)
     ):
-        scale, offset = _as_in_words(scale, offset, dtype)
-    return foothill.quant_matmul(
+        scale, offset = _as_encoded(scale, offset, dtype)
+    return on_chip(foothill.quant_matmul)(
         x1,
         x2,
         scale=scale,
@@ -64,11 +62,10 @@ def quant_matmul(
         bias=bias,
         offset=offset,
         output_dtype=dtype,
-        soc=settings.soc,
     )
 
 
-def _as_in_words(scale: Tensor, offset: Tensor | None, dtype: str) -> tuple[Tensor, Tensor | None]:
+def _as_encoded(scale: Tensor, offset: Tensor | None, dtype: str) -> tuple[Tensor, Tensor | None]:
     """The values that reach the chip. Other dtypes pass, for the operator to judge."""
     if scale.ndim == 2 and scale.shape[0] == 1:
         scale = scale[0]
@@ -117,9 +114,9 @@ def grouped_matmul(
 ) -> list[Tensor]:
     # Callers' tests match the wording of these two.
     if group_type is None:
-        raise ValueError("Requires manual passing group_type: 0 groups the rows of x")
+        raise refusal("group_type", "is None. Requires manual passing group_type: 0 groups rows")
     if group_type not in (-1, 0, 2):
-        raise ValueError(f"The group type must be -1, 0 or 2, got {group_type=}")
+        raise refusal("group_type", f"is {group_type}. The group type must be -1, 0 or 2")
     if group_type != 0:
         raise lacking(f"{group_type=}")
     rows, row_scales = _rows(x, weight), _only("per_token_scale", per_token_scale)
@@ -129,17 +126,19 @@ def grouped_matmul(
     require_own_dtype("scale_dtype", scale_dtype, scales)
     require_own_dtype("per_token_scale_dtype", per_token_scale_dtype, row_scales)
     if group_list is None:
-        raise ValueError("group_list is required to group the rows of x")
+        raise refusal("group_list", "is required to group the rows of x")
     form = choose("group_list_type", group_list_type or 0, GROUP_LIST_TYPES)
     split = _is_split(split_item)
     if split and form != "totals":
-        raise ValueError(f"group_list_type must be 0 with {split_item=}, got {group_list_type}")
+        raise refusal("group_list_type", f"must be 0 with {split_item=}, got {group_list_type}")
     if split and _streams.state.capturing:
-        raise ValueError(f"{split_item=} makes the host wait, so a graph cannot capture it")
+        raise refusal(
+            "split_item", f"of {split_item} makes the host wait, so a graph cannot capture it"
+        )
     if output_dtype is None and scales is not None and scales.is_floating_point():
-        raise ValueError(f"output_dtype must be given with a scale of {scales.dtype}")
+        raise refusal("output_dtype", f"must be given with a scale of {scales.dtype}")
 
-    y = foothill.grouped_matmul(
+    y = on_chip(foothill.grouped_matmul)(
         rows,
         _experts(weight),
         group_list,
@@ -148,16 +147,12 @@ def grouped_matmul(
         bias=per_expert("bias", bias, weight),
         group_list_type=form,
         output_dtype=dtype_name("output_dtype", output_dtype),
-        soc=settings.soc,
     )
     if split and isinstance(y, FakeTensor):
         sizes = torch.library.get_ctx().new_dynamic_size
         return [y.new_empty(sizes(), y.shape[1]) for _ in range(len(group_list))]
     if split:
         return _split(y, group_list.tolist())
-    if poisoning(y):
-        counts = group_list[:, 1] if form == "pairs" else group_list
-        poison_rows(counts[-1] if form == "totals" else counts.sum(), y)
     return [y]
 
 
@@ -187,29 +182,28 @@ def grouped_matmul_by_list(
     if _is_stacked(weight):
         warn_refused("npu_grouped_matmul", "weight of rank 3 with a list for group_list")
     if not group_list or group_list[-1] != rows.shape[0]:
-        raise ValueError(f"group_list must end at the {rows.shape[0]} rows of x, got {group_list}")
-    y = foothill.grouped_matmul(
+        raise refusal("group_list", f"must end at the {rows.shape[0]} rows of x, got {group_list}")
+    y = on_chip(foothill.grouped_matmul)(
         rows,
         _experts(weight),
         rows.new_tensor(group_list, dtype=torch.int64),
         scale=per_expert("scale", scale, weight),
         bias=per_expert("bias", bias, weight),
         output_dtype=output_dtype or rows.dtype,
-        soc=settings.soc,
     )
     return _split(y, group_list) if _is_split(split_item) else [y]
 
 
 def per_expert(name: str, tensors: list[Tensor] | None, weight: list[Tensor]) -> Tensor | None:
-    """[E, N], from a list that has a member for each of weight's."""
+    """Returns [E, N], from a list that has a member for each of weight's."""
     if not tensors:
         return None
     if len(tensors) != len(weight):
-        raise ValueError(f"{name} must hold {len(weight)} tensors like weight, got {len(tensors)}")
+        raise refusal(name, f"must hold {len(weight)} tensors like weight, got {len(tensors)}")
     if _is_stacked(weight):
         return tensors[0]
     if any((each.dtype, each.shape) != (tensors[0].dtype, tensors[0].shape) for each in tensors):
-        raise ValueError(f"{name} must hold tensors of one dtype and shape")
+        raise refusal(name, "must hold tensors of one dtype and shape")
     return torch.stack(tensors)
 
 
@@ -225,7 +219,7 @@ def _rows(x: list[Tensor], weight: list[Tensor]) -> Tensor:
     """Checks that x and weight are the int8 case, and returns the one matrix in x."""
     rows = _only("x", x)
     if rows is None or not weight:
-        raise ValueError(f"{'x' if weight else 'weight'} must not be an empty list")
+        raise refusal("x" if weight else "weight", "must not be an empty list")
     require_int8(x=rows, weight=weight[0])
     return rows
 

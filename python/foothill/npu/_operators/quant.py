@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 import foothill
-from foothill.npu._operators.codes import dtype_name, is_torch_code
-from foothill.npu._operators.library import lacking, operator
+from foothill.npu._operators.dtype_codes import dtype_name, is_torch_code
+from foothill.npu._operators.translation import lacking, on_chip, operator, refusal
 from foothill.npu._settings import settings
 
 _DYNAMIC_QUANT = """(Tensor input, *, Tensor? smooth_scales=None, Tensor? group_index=None,
@@ -19,12 +19,10 @@ _DYNAMIC_TYPES = {
 }
 
 
-def _require_whole_words(parameter: str, x: Tensor, dtype: str) -> None:
-    """4-bit codes come eight to an int32."""
+def require_whole_int32s(parameter: str, x: Tensor, dtype: str) -> None:
+    """Refuses rows that do not fill their int32s, each of which holds eight 4-bit codes."""
     if x.ndim == 0 or x.shape[-1] % 8 != 0:
-        raise ValueError(
-            f"{parameter} must have a multiple of 8 columns for {dtype}, got {x.shape}"
-        )
+        raise refusal(parameter, f"must have a multiple of 8 columns for {dtype}, got {x.shape}")
 
 
 @operator(f"npu::npu_dynamic_quant{_DYNAMIC_QUANT} -> (Tensor, Tensor)", names={"x": "input"})
@@ -40,10 +38,10 @@ def dynamic_quant(
     name = dtype_name("dst_type", dst_type)
     allowed = _DYNAMIC_TYPES.get(settings.soc, ["int8", "quint4x2"])
     if name not in allowed:
-        raise ValueError(f"dst_type must be one of {allowed} on {settings.soc}, got {name}")
+        raise refusal("dst_type", f"must be one of {allowed} on {settings.soc}, got {name}")
     if name == "quint4x2":
-        _require_whole_words("input", input, name)
-    y, scale, offset = foothill.dynamic_quant(
+        require_whole_int32s("input", input, name)
+    y, scale, offset = on_chip(foothill.dynamic_quant)(
         input,
         smooth_scales=smooth_scales,
         group_index=group_index,
@@ -51,7 +49,6 @@ def dynamic_quant(
         is_symmetrical=is_symmetrical,
         quant_mode=quant_mode,
         dst_type_max=dst_type_max,
-        soc=settings.soc,
     )
     return (y, scale) if offset is None else (y, scale, offset)
 
@@ -84,26 +81,25 @@ def quantize(
     name = dtype_name("dtype", dtype)
     types = _DIVIDED_TYPES if div_mode else _MULTIPLIED_TYPES
     if div_mode and name != "hifloat8" and not is_torch_code(dtype):
-        raise ValueError(f"dtype must be a torch.dtype with {div_mode=}, got torch_npu.{name}")
+        raise refusal("dtype", f"must be a torch.dtype with {div_mode=}, got torch_npu.{name}")
     if name in ("hifloat8", "float8_e4m3fn", "float8_e5m2"):
         raise lacking(f"dtype={name}")
     if name not in types:
-        raise ValueError(f"dtype must be one of {list(types)} with {div_mode=}, got {name}")
-    packed = types[name] == "int4"
-    if packed:
-        _require_whole_words("self", self, name)
+        raise refusal("dtype", f"must be one of {list(types)} with {div_mode=}, got {name}")
+    is_4_bit = types[name] == "int4"
+    if is_4_bit:
+        require_whole_int32s("self", self, name)
     if not div_mode:
         axis = min(axis, -1)  # torch_npu reads every axis above -2 as the last
     lowest = -self.ndim if div_mode else -min(self.ndim, 2)
     if not lowest <= axis < max(self.ndim, 2):  # the default passes for a vector too
-        raise ValueError(f"axis must be from {lowest} to {self.ndim - 1}, got {axis}")
-    y = foothill.quantize(
+        raise refusal("axis", f"must be from {lowest} to {self.ndim - 1}, got {axis}")
+    y = on_chip(foothill.quantize)(
         self,
         scales,
         zero_points,
         axis=axis,
         div_mode=div_mode,
         dst_type=types[name],
-        soc=settings.soc,
     )
-    return y.view(torch.int32) if packed else y
+    return y.view(torch.int32) if is_4_bit else y

@@ -7,11 +7,11 @@ from torch import Tensor
 
 import foothill
 from foothill.npu._operators.caution import warn_dropped, warn_refused
-from foothill.npu._operators.codes import OWN_CODES, require_own_dtype
+from foothill.npu._operators.dtype_codes import OWN_CODES, require_own_dtype
 from foothill.npu._operators.gradient import refuse_backward
-from foothill.npu._operators.library import choose, lacking, operator
 from foothill.npu._operators.matmul import GROUP_LIST_TYPES
-from foothill.npu._operators.poison import poison, poison_rows, poisoning, wipe
+from foothill.npu._operators.poison import wipe
+from foothill.npu._operators.translation import choose, lacking, on_chip, operator, refusal
 from foothill.npu._settings import settings
 
 _ROUTING = "npu_moe_init_routing_v2"
@@ -48,9 +48,9 @@ def init_routing(
         len(active_expert_range) == 2
         and 0 <= active_expert_range[0] < active_expert_range[1] <= expert_num
     ):
-        raise ValueError(
-            f"active_expert_range must be [start, end] within {expert_num=}, "
-            f"got {active_expert_range}"
+        raise refusal(
+            "active_expert_range",
+            f"must be [start, end] within {expert_num=}, got {active_expert_range}",
         )
     start, end = active_expert_range or (0, expert_num)
     if x.shape[:1] == (0,):  # torch_npu returns zero counts before anything looks at these
@@ -69,7 +69,7 @@ def init_routing(
         scale, offset = (None, None) if unused else (scale, offset)
         expert_tokens_num_flag, expert_tokens_num_type, row_idx_type = True, 0, 0
 
-    y, row_idx, counts, y_scale = foothill.moe_init_routing(
+    y, row_idx, counts, y_scale = on_chip(foothill.moe_init_routing)(
         x,
         expert_idx,
         scale=scale,
@@ -81,15 +81,7 @@ def init_routing(
         quant_mode=choose("quant_mode", quant_mode, _QUANT_MODES),
         group_list_type=choose("expert_tokens_num_type", expert_tokens_num_type, GROUP_LIST_TYPES),
         row_idx_type=choose("row_idx_type", row_idx_type, _ROW_IDX_TYPES),
-        soc=settings.soc,
     )
-    if quant_mode == 0 or (quant_mode == -1 and scale is None):
-        wipe(y_scale)
-    if poisoning(y):
-        routed = int(((expert_idx >= start) & (expert_idx < end)).sum())
-        poison_rows(routed, y, y_scale)
-        if row_idx_type == 1:
-            poison(row_idx[routed:])
     if on_310p:
         counts = counts.int()
         if quant_mode == -1:  # in the scale's place, the counts before capacity, never asked for
@@ -100,7 +92,7 @@ def init_routing(
 def _check_tokens(x: Tensor, x_dtype: int | None, scale: Tensor | None, quant_mode: int) -> None:
     """x_dtype tags rows that are only copied. Otherwise torch_npu heeds just its 4-bit types."""
     if quant_mode == 1 and x_dtype == OWN_CODES["int4"]:
-        raise ValueError("x_dtype must not be int4 with quant_mode=1, which gives int8")
+        raise refusal("x_dtype", "must not be int4 with quant_mode=1, which gives int8")
     is_hifloat8 = (x_dtype, x.dtype) == (OWN_CODES["hifloat8"], torch.uint8)
     if (quant_mode == -1 and not is_hifloat8) or x_dtype == OWN_CODES["float4_e2m1fn_x2"]:
         require_own_dtype("x_dtype", x_dtype, x)
@@ -132,4 +124,4 @@ def token_unpermute(
     probs: Tensor | None,
     restore_shape: list[int] | None,  # has a meaning only with padded_mode, which is refused
 ) -> Tensor:
-    return foothill.moe_token_unpermute(permuted_tokens, sorted_indices, probs, soc=settings.soc)
+    return on_chip(foothill.moe_token_unpermute)(permuted_tokens, sorted_indices, probs)

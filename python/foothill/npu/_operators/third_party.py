@@ -6,21 +6,28 @@ import torch
 from torch import Tensor
 
 import foothill
-from foothill.npu._operators.activation import run_dequant_swiglu_quant
-from foothill.npu._operators.library import choose, operator
+from foothill.npu._operators.activation import QUANT_MODES
 from foothill.npu._operators.matmul import per_expert, require_int8
+from foothill.npu._operators.norm import refuse_norm_backward
 from foothill.npu._operators.poison import wipe
+from foothill.npu._operators.translation import choose, on_chip, operator, refusal, renamed
 from foothill.npu._settings import settings
 
 _NO_LIMIT = torch.finfo(torch.float32).max
 
 
-@operator(
+renamed(
     """mindiesd::la_preprocess(Tensor query, Tensor key, Tensor value, int align_len=256)
-    -> (Tensor, Tensor, Tensor)"""
+    -> (Tensor, Tensor, Tensor)""",
+    foothill.la_preprocess,
 )
-def la_preprocess(query: Tensor, key: Tensor, value: Tensor, align_len: int) -> tuple[Tensor, ...]:
-    return foothill.la_preprocess(query, key, value, align_len=align_len, soc=settings.soc)
+
+renamed(
+    """_C_ascend::npu_add_rms_norm_bias(Tensor x1, Tensor x2, Tensor gamma, Tensor? beta=None,
+    float epsilon=1e-6) -> (Tensor y, Tensor rstd, Tensor x)""",
+    foothill.add_rms_norm,
+    gradient=refuse_norm_backward,
+)
 
 
 @operator(
@@ -31,17 +38,18 @@ def la_preprocess(query: Tensor, key: Tensor, value: Tensor, align_len: int) -> 
     -> (Tensor y, Tensor scale)"""
 )
 def dequant_swiglu_quant(
-    group_index: Tensor | None, swiglu_mode: int, clamp_limit: float, **same: Any
+    group_index: Tensor | None, quant_mode: int, swiglu_mode: int, clamp_limit: float, **same: Any
 ) -> tuple[Tensor, Tensor]:
     """Not the official operator: mode 1 splits into halves, and a limit of 0 means none.
 
     It is not CANN's kernel either, so the chip's profile, which refuses such calls, is not used.
     """
     if not settings.soc.startswith("ascend9"):
-        raise ValueError(f"soc {settings.soc} does not have this operator")
+        raise refusal("soc", f"{settings.soc} does not have this operator")
     if group_index is not None and group_index.dtype != torch.int64:
-        raise TypeError(f"group_index must be int64, got {group_index.dtype}")
-    return run_dequant_swiglu_quant(
+        raise refusal("group_index", f"must be int64, got {group_index.dtype}")
+    return on_chip(foothill.dequant_swiglu_quant)(
+        quant_mode=choose("quant_mode", quant_mode, QUANT_MODES),
         group_index=group_index,
         swiglu_mode=choose("swiglu_mode", swiglu_mode, {0: 0, 1: 2}),
         clamp_limit=clamp_limit or _NO_LIMIT,
@@ -73,9 +81,9 @@ def grouped_matmul_swiglu_quant(
     first = weight if isinstance(weight, Tensor) else weight[0]
     require_int8(x=x, weight=first)
     if first.ndim > 0 and first.shape[-1] % 2 != 0:
-        raise ValueError(f"weight must have an even number of columns, got {first.shape}")
+        raise refusal("weight", f"must have an even number of columns, got {first.shape}")
     y, scale = dequant_swiglu_quant(
-        x=foothill.grouped_matmul(x, weight, group_list, soc=settings.soc),
+        x=on_chip(foothill.grouped_matmul)(x, weight, group_list),
         weight_scale=weight_scale,
         activation_scale=x_scale,
         group_index=group_list.diff(prepend=group_list.new_zeros(1)),  # totals into counts
@@ -99,7 +107,7 @@ def grouped_matmul_swiglu_quant_of_lists(
     swiglu_limit: float,
 ) -> tuple[Tensor, Tensor, Tensor]:
     if not weight or not weight_scale:
-        raise ValueError(f"{'weight_scale' if weight else 'weight'} must not be an empty list")
+        raise refusal("weight_scale" if weight else "weight", "must not be an empty list")
     scales = per_expert("weight_scale", weight_scale, weight)
     y, scale, _ = grouped_matmul_swiglu_quant(x, weight, scales, x_scale, group_list, swiglu_limit)
     return y, scale, wipe(torch.empty_like(scale))

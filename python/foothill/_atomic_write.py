@@ -9,7 +9,7 @@ from pathlib import Path
 
 @contextlib.contextmanager
 def writing(path: Path) -> Iterator[None]:
-    """Makes an OSError name `path`, and not its draft."""
+    """Makes an OSError name `path`, and not its temporary file."""
     try:
         yield
     except OSError as fault:
@@ -18,8 +18,8 @@ def writing(path: Path) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def drafts(paths: list[Path], inputs: Sequence[Path] = ()) -> Iterator[list[Path]]:
-    """Files to write in place of `paths`, which they become only once all are on the disk."""
+def atomic_write(paths: list[Path], inputs: Sequence[Path] = ()) -> Iterator[list[Path]]:
+    """Yields temporary files, which replace `paths` only once all of them are on the disk."""
     targets = [Path(os.path.realpath(path)) for path in paths]
     for path, target in zip(paths, targets, strict=True):
         if not target.parent.is_dir() or (os.path.lexists(target) and not target.is_file()):
@@ -34,9 +34,9 @@ def drafts(paths: list[Path], inputs: Sequence[Path] = ()) -> Iterator[list[Path
             written.append(Path(stack.enter_context(folder), path.name))
         yield written
         # Some file systems report a full disk only when the data is flushed.
-        for path, draft in zip(paths, written, strict=True):
-            with writing(path), draft.open("rb") as file:
+        for path, temporary in zip(paths, written, strict=True):
+            with writing(path), temporary.open("rb") as file:
                 os.fsync(file.fileno())
-        for path, draft, target in zip(paths, written, targets, strict=True):
+        for path, temporary, target in zip(paths, written, targets, strict=True):
             with writing(path):
-                draft.replace(target)
+                temporary.replace(target)

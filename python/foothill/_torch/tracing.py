@@ -9,13 +9,14 @@ from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from torch.utils._pytree import tree_map_only
 
 from foothill import _native
+from foothill._errors import refusal
 from foothill._registry import Definition
-from foothill._torch_checks import check
-from foothill._torch_library import DEFINITIONS, flatten, from_schema, infer, to_schema
+from foothill._torch.checks import check
+from foothill._torch.library import DEFINITIONS, flatten, from_schema, infer, to_schema
 
 
 def trace(name: str, values: tuple[Any, ...], soc: str | None, out: Any) -> Any:
-    """What `Operator.run` does, by way of torch.ops.foothill."""
+    """Does what `Operator.run` does, by way of torch.ops.foothill."""
     definition = DEFINITIONS[name]
     operands = [x for x in flatten([values[: len(definition.inputs)], out]) if x is not None]
     tensors = [x for x in operands if isinstance(x, Tensor)]
@@ -26,9 +27,10 @@ def trace(name: str, values: tuple[Any, ...], soc: str | None, out: Any) -> Any:
 
     compiling = torch.compiler.is_dynamo_compiling()
     if compiling:
-        from foothill._torch_dynamo import check_while_compiling
+        from foothill._torch.dynamo import check_while_compiling
 
-        check_while_compiling(name, values, soc, out)
+        if results := check_while_compiling(name, values, soc, out):
+            return results[0]
     else:
         check(name, values, soc, out)
     if not compiling and torch._C._is_tracing():
@@ -63,9 +65,11 @@ def _check_for_jit(definition: Definition, values: tuple[Any, ...]) -> None:
     attributes = values[len(definition.inputs) :]
     for attribute, value in zip(definition.attributes, attributes, strict=True):
         if isinstance(value, Tensor):  # as every size is, under this tracer
-            raise TypeError(
-                f"{definition.name}: {attribute.name} must not be a tensor or a traced size, "
-                "which torch.jit.trace would make a constant"
+            raise refusal(
+                definition.name,
+                attribute.name,
+                "must not be a tensor or a traced size, which torch.jit.trace would freeze",
+                kind=_native.ArgumentTypeError,
             )
 
 

@@ -5,17 +5,19 @@ hands it fake tensors, which Foothill answers from the registry's checks and sha
 """
 
 import inspect
-import re
 import warnings
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, TypeVar, cast
 
 import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from foothill import _errors
+from foothill._native import ArgumentError
 from foothill.npu._device import untraced, unwrap, wrap
 from foothill.npu._operators.gradient import Gradient, no_gradient
+from foothill.npu._operators.poison import poison_unwritten
 from foothill.npu._settings import settings
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -38,27 +40,74 @@ def operator(
     """
 
     def declare(function: Function) -> Function:
-        OPERATORS.append(Operator(schema, function, names or {}, gradient))
+        taken = inspect.signature(function).parameters
+        takes_all = any(each.kind is each.VAR_KEYWORD for each in taken.values())
+        supported = None if takes_all else taken.keys()
+        OPERATORS.append(Operator(schema, function, supported, names or {}, gradient))
         return function
 
     return declare
 
 
-def choose(parameter: str, value: int, choices: dict[int, Choice]) -> Choice:
-    """What Foothill calls the mode that torch_npu gives a number."""
+def renamed(
+    schema: str,
+    to: Callable[..., Any],
+    *,
+    names: dict[str, str] | None = None,
+    gradient: Gradient = no_gradient,
+) -> None:
+    """Declares an operator that is Foothill's function `to`, but for the names of parameters."""
+    names = names or {}
+    ours = {names.get(name, name): name for name in inspect.signature(to).parameters}
+
+    def function(**arguments: Any) -> Any:
+        return on_chip(to)(**{ours[name]: value for name, value in arguments.items()})
+
+    OPERATORS.append(Operator(schema, function, ours, names, gradient))
+
+
+def on_chip(function: Function) -> Function:
+    """Makes one of Foothill's functions act as the installed chip, unless a call gives `soc`."""
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        kwargs.setdefault("soc", settings.soc)
+        result = function(*args, **kwargs)
+        if settings.poison:
+            poison_unwritten(function, args, kwargs, result)
+        return result
+
+    return cast(Function, call)
+
+
+def choose(parameter: str, value: Any, choices: dict[Any, Choice]) -> Choice:
+    """Returns what Foothill calls the mode that torch_npu calls `value`."""
     if value not in choices:
-        raise ValueError(f"{parameter} must be one of {list(choices)}, got {value}")
+        raise refusal(parameter, f"must be one of {list(choices)}, got {value!r}")
     return choices[value]
 
 
-def lacking(what: str) -> NotImplementedError:
-    """The error for an option of torch_npu's that we do not have. `what` starts with its name."""
-    return NotImplementedError(f"{what} is not implemented in Foothill")
+def refusal(parameter: str, reason: str) -> ArgumentError:
+    """Makes the error for what a chip refuses. The caller sees it under the operator's name."""
+    return _errors.refusal("torch_npu", parameter, reason)
+
+
+class Lacking(NotImplementedError):
+    """An option that Foothill does not have, before the operator's name is put to it."""
+
+
+def lacking(what: str) -> Lacking:
+    """Makes the error for an option that we do not have. `what` starts with its name."""
+    return Lacking(f"{what} is not implemented in Foothill")
 
 
 class Operator:
     def __init__(
-        self, schema: str, function: Callable[..., Any], names: dict[str, str], gradient: Gradient
+        self,
+        schema: str,
+        function: Callable[..., Any],
+        supported: Collection[str] | None,  # None for every argument
+        names: dict[str, str],
+        gradient: Gradient,
     ) -> None:
         self.namespace, _, self.schema = " ".join(schema.split()).partition("::")
         self.overload = self.schema.partition("(")[0]
@@ -66,9 +115,8 @@ class Operator:
         self.function, self.names, self.gradient = function, names, gradient
         arguments = torch._C.parse_schema(self.schema).arguments
         self.defaults = {argument.name: argument.default_value for argument in arguments}
-        taken = inspect.signature(function).parameters
-        takes_all = any(each.kind is each.VAR_KEYWORD for each in taken.values())
-        self.unsupported = [] if takes_all else [n for n in self.defaults if n not in taken]
+        self.unsupported = [n for n in self.defaults if supported and n not in supported]
+        self.mutated = [i for i, argument in enumerate(arguments) if argument.is_write]
         self.library: torch.library.Library | None = None
 
     def register(self) -> None:
@@ -90,6 +138,10 @@ class Operator:
     @untraced
     def run(self, *args: Any, **kwargs: Any) -> Any:
         result = self._call(self._bind(args, kwargs, unwrap))
+        if self.mutated:  # Foothill saw only their memory, under another version counter.
+            torch.autograd.graph.increment_version([args[i] for i in self.mutated])
+        if result is None:
+            return None
         return wrap(result) if isinstance(result, Tensor) else type(result)(map(wrap, result))
 
     @untraced
@@ -105,7 +157,7 @@ class Operator:
             value = arguments.pop(name)
             if isinstance(value, Tensor) or value not in (None, [], self.defaults[name]):
                 shown = f"{name}={value}" if isinstance(value, int) else name
-                raise lacking(f"{self.name}: {shown}")
+                raise NotImplementedError(f"{self.name}: {lacking(shown)}")
         for name, value in arguments.items():
             if value is not None and isinstance(value, (list, Tensor)):
                 arguments[name] = self._operand(name, value, memory_of)
@@ -128,11 +180,11 @@ class Operator:
         """Restates a refusal as torch_npu's kind of error, with the names that the caller used."""
         try:
             return self.function(**arguments)
-        except (ValueError, TypeError, NotImplementedError) as refusal:
-            reason = re.sub(r"^\w+: ", "", str(refusal))
-            reason = re.sub(r"^\w+", lambda word: self.names.get(word[0], word[0]), reason)
-            kind = NotImplementedError if isinstance(refusal, NotImplementedError) else RuntimeError
-            raise kind(f"{self.name}: {reason}") from None
+        except ArgumentError as error:
+            reason = _errors.complaint(error, self.names.get(error.parameter))
+            raise RuntimeError(f"{self.name}: {reason}") from None
+        except Lacking as error:
+            raise NotImplementedError(f"{self.name}: {error}") from None
 
 
 class _Tracing(TorchDispatchMode):

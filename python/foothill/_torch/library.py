@@ -33,7 +33,7 @@ def flatten(value: Any) -> list[Any]:
 
 
 def to_schema(definition: Definition, values: tuple[Any, ...]) -> tuple[Any, ...]:
-    """The arguments of the schema without `soc`, from checked ones of `Operator.run`."""
+    """Makes the arguments of the schema without `soc`, from checked ones of `Operator.run`."""
     count = len(definition.inputs)
     attributes = zip(definition.attributes, values[count:], strict=True)
     return *values[:count], *[_schema_value(attribute, value) for attribute, value in attributes]
@@ -61,7 +61,7 @@ def _dtype_as_text(dtype: Any) -> str:
 
 
 def from_schema(definition: Definition, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
-    """The arguments of `Operator.run`, from those of the schema without `soc`."""
+    """Makes the arguments of `Operator.run`, from those of the schema without `soc`."""
     return tuple(
         int(value) if isinstance(value, str) and value.isdigit() else value for value in arguments
     )
@@ -78,7 +78,21 @@ def _spec(value: Any) -> Any:
     return TensorSpec(value.dtype, value.shape) if isinstance(value, Tensor) else value
 
 
+def _pin_view(tensor: Tensor) -> None:
+    """Makes constants of the shape and the place of a view that has a symbolic offset.
+
+    Inductor drops such an offset from a mutated argument, which would then be other memory.
+    """
+    if isinstance(tensor.storage_offset(), torch.SymInt):
+        for symbol in *tensor.shape, *tensor.stride(), tensor.storage_offset():
+            operator.index(symbol)
+
+
 def infer(definition: Definition, *arguments: Any) -> Any:
+    mutated = [x for each, x in zip(definition.inputs, arguments, strict=False) if each.mutated]
+    for tensor in flatten(mutated):
+        if tensor is not None:
+            _pin_view(tensor)
     values = tuple(map(_spec, from_schema(definition, arguments[:-1])))
     inferred = _registry.infer(definition.name, values, arguments[-1])
     first = flatten(arguments[0])[0]

@@ -12,7 +12,7 @@ _MOST_WORK = 10_000  # steps of NumPy's search, whose worst case is exponential
 
 
 def is_plain(tensor: Tensor) -> bool:
-    """Whether it is neither a subclass, nor a transform's wrapper, nor a meta tensor."""
+    """Says whether it is neither a subclass, nor a transform's wrapper, nor a meta tensor."""
     return (
         type(tensor) in (Tensor, torch.nn.Parameter)
         and not tensor.is_meta
@@ -26,7 +26,7 @@ def same_view(a: Tensor, b: Tensor) -> bool:
 
 
 def overlaps_itself(tensor: Tensor) -> bool:
-    """Each axis must step clear of all that the finer axes span."""
+    """Says whether some axis fails to step clear of all that the finer axes span."""
     if not _has_place(tensor):
         return False
     spanned = 0
@@ -38,7 +38,7 @@ def overlaps_itself(tensor: Tensor) -> bool:
 
 
 def find_clash(written: dict[str, Tensor], read: dict[str, Tensor]) -> tuple[str, str] | None:
-    """The names of a tensor that is written, and of another that it overlaps."""
+    """Returns the names of a tensor that is written, and of another that it overlaps."""
     accesses = [
         (_place(tensor), name, tensors is written)
         for tensors in (written, read)
@@ -73,7 +73,7 @@ class _Place(NamedTuple):
         return np.may_share_memory(self.outline(), other.outline(), _MOST_WORK)  # type: ignore[arg-type]
 
     def outline(self) -> NDArray[Any]:
-        """An array that must never be read. It lies one byte on, since NumPy refuses address 0."""
+        """Makes an array that must never be read, one byte on, as NumPy refuses address 0."""
         interface = {
             "data": (self.begin + 1, True),
             "typestr": f"|V{self.item_size}",

@@ -4,7 +4,7 @@ import enum
 
 from torch import Tensor
 
-from foothill.npu._operators.library import lacking
+from foothill.npu._operators.translation import lacking, refusal
 from foothill.npu._settings import settings
 
 # What a torch.dtype becomes in an int argument.
@@ -72,18 +72,18 @@ _NAMES = {code: name for codes in (_TORCH_CODES, OWN_CODES) for name, code in co
 
 
 def dtype_name(parameter: str, code: int | None) -> str:
-    """The name of a dtype argument. Where one is optional, it is int8 by default."""
+    """Returns the name of a dtype argument. Where one is optional, it is int8 by default."""
     if code is None:
         return "int8"
     if code not in _NAMES:
-        raise ValueError(f"{parameter} must be a dtype that the operator takes, got code {code}")
+        raise refusal(parameter, f"must be a dtype that the operator takes, got code {code}")
     if _NAMES[code] == "bfloat16" and settings.soc == "ascend310p":
-        raise ValueError(f"{parameter} must not be bfloat16 on ascend310p")
+        raise refusal(parameter, "must not be bfloat16 on ascend310p")
     return _NAMES[code]
 
 
 def is_torch_code(code: int | None) -> bool:
-    """Whether a torch.dtype was passed. Some adapters tell it from torch_npu's of the same name."""
+    """Says whether a torch.dtype was passed, which some adapters tell from torch_npu's own."""
     return code in _TORCH_CODES.values()
 
 
@@ -93,7 +93,7 @@ def require_own_dtype(parameter: str, code: int | None, tensor: Tensor | None) -
         return
     name = dtype_name(parameter, code)
     own = str(tensor.dtype).removeprefix("torch.")
-    if name != own and (name, own) != ("uint64", "int64"):  # a scale's words, under either name
+    if name != own and (name, own) != ("uint64", "int64"):  # an encoded scale, under either name
         raise lacking(f"{parameter}={name} for a tensor of {tensor.dtype}")
 
 

@@ -1,7 +1,7 @@
-"""The cores of a deploy model: standard nodes that are given codes, which ONNX forbids.
+"""A deploy model's quantized layers: standard nodes that are given codes, which ONNX forbids.
 
-A core works on q - z, where z is the offset of the AscendQuant that feeds it. So its padding stands
-for real zero, and its bias needs no correction.
+A layer works on q - z, where z is the offset of the AscendQuant that feeds it. So its padding
+stands for real zero, and its bias needs no correction.
 """
 
 from typing import Any
@@ -41,7 +41,7 @@ def _check_in_floats(graph: Graph, node: NodeProto, *, with_shapes: bool = True)
 
 
 def average_pool(graph: Graph, node: NodeProto, codes: Codes, pad: NodeProto | None) -> Sums:
-    """The mean is not rounded. `pad` is a Pad between the codes and the pool."""
+    """Pools codes without rounding the mean. `pad` is a Pad between the codes and the pool."""
     _check_in_floats(graph, node)
     x = _centred(graph, (pad or node).input[0], codes)
     if pad is not None:

@@ -1,0 +1,113 @@
+"""npu_scatter_pa_kv_cache, which writes into its caches and returns nothing."""
+
+import pytest
+import torch
+
+import foothill.npu
+
+BLOCKS, PAGE, HEADS, SIZE = 3, 4, 2, 32
+SLOTS = [5, -1, 0, 11]
+
+
+@pytest.fixture(autouse=True)
+def as_910b():
+    foothill.npu.install("ascend910b")
+
+
+def scatter(*args, **kwargs):
+    return torch.ops.npu.npu_scatter_pa_kv_cache(*args, **kwargs)
+
+
+def operands(seed=0):
+    """Returns key, value, their plain caches and the slots, on the host."""
+    generator = torch.Generator().manual_seed(seed)
+    shapes = [(len(SLOTS), HEADS, SIZE)] * 2 + [(BLOCKS, PAGE, HEADS, SIZE)] * 2
+    return [
+        *(torch.randn(s, generator=generator).half() for s in shapes),
+        torch.tensor(SLOTS).int(),
+    ]
+
+
+def updated(key, value, key_cache, value_cache, slots):
+    caches = key_cache.clone(), value_cache.clone()
+    for cache, tokens in zip(caches, (key, value), strict=True):
+        cache.view(-1, HEADS, SIZE)[slots[slots >= 0].long()] = tokens[slots >= 0]
+    return caches
+
+
+def as_nz(cache):
+    return cache.view(BLOCKS, PAGE, -1, 16).transpose(1, 2).contiguous()
+
+
+def on_npu(tensors):
+    return [x.npu() for x in tensors]
+
+
+def assert_caches(args, want):
+    assert torch.equal(args[2].cpu(), want[0]) and torch.equal(args[3].cpu(), want[1])
+
+
+@pytest.mark.parametrize("mode", ["Norm", None])
+def test_a_plain_cache(mode):
+    args = on_npu(operands())
+    assert scatter(*args, cache_mode=mode) is None
+    assert_caches(args, updated(*operands()))
+
+
+def test_the_default_layout_is_nz():
+    key, value, *caches, slots = operands()
+    args = on_npu([key, value, *map(as_nz, caches), slots])
+    scatter(*args)
+    assert_caches(args, [as_nz(cache) for cache in updated(*operands())])
+
+
+def test_only_the_caches_get_a_new_version():
+    args = on_npu(operands())
+    before = [x._version for x in args]
+    scatter(*args, cache_mode="Norm")
+    bumped = [x._version > version for x, version in zip(args, before, strict=True)]
+    assert bumped == [False, False, True, True, False]
+
+
+def test_opcheck():
+    op = torch.ops.npu.npu_scatter_pa_kv_cache.default
+    report = torch.library.opcheck(op, tuple(on_npu(operands())), dict(cache_mode="Norm"))
+    assert set(report.values()) == {"SUCCESS"}
+
+
+def test_a_compiled_call_writes_into_the_caches():
+    torch._dynamo.reset()
+    args = on_npu(operands())
+    torch.compile(scatter, backend="aot_eager", fullgraph=True)(*args, cache_mode="Norm")
+    assert_caches(args, updated(*operands()))
+
+
+def test_a_captured_graph_writes_only_when_it_is_replayed():
+    args, graph = on_npu(operands()), torch.npu.NPUGraph()
+    with torch.npu.graph(graph):
+        scatter(*args, cache_mode="Norm")
+    assert_caches(args, operands()[2:4])
+
+    later = [*operands(seed=1)[:4], torch.tensor([1, 2, -1, 7]).int()]
+    for x, values in zip(args, later, strict=True):
+        x.copy_(values)
+    graph.replay()
+    assert_caches(args, updated(*later))
+
+
+@pytest.mark.parametrize("name", ["compress_lens", "compress_seq_offsets", "seq_lens"])
+def test_compression_is_lacking(name):
+    args = on_npu(operands())
+    with pytest.raises(NotImplementedError, match=f"kv_cache: {name} is not implemented"):
+        scatter(*args, **{name: args[-1]})
+
+
+def test_refusals_leave_the_caches_alone():
+    key, *rest = args = on_npu(operands())
+    with pytest.raises(NotImplementedError, match="key of rank 4"):
+        scatter(key[None], *rest)
+    with pytest.raises(RuntimeError, match="cache_mode must be one of"):
+        scatter(*args, cache_mode="plain")
+    with pytest.raises(RuntimeError, match="slot_mapping must stay below the 12 slots"):
+        scatter(*args[:4], args[4] + 1, cache_mode="Norm")
+    assert_caches(args, operands()[2:4])

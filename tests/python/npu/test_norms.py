@@ -1,0 +1,131 @@
+"""torch_npu's RMS norms, against their formulas in float64."""
+
+import pytest
+import torch
+from torch.utils._pytree import tree_map_only
+
+import foothill.npu
+
+
+@pytest.fixture(autouse=True)
+def as_910b():
+    foothill.npu.install("ascend910b")
+    yield
+    foothill.npu.install("ascend910b")
+
+
+def normal(*shape, seed):
+    return torch.randn(shape, generator=torch.Generator().manual_seed(seed)).half()
+
+
+X1, X2 = normal(2, 3, 32, seed=1), normal(2, 3, 32, seed=2)
+GAMMA, BETA, SMOOTH1, SMOOTH2 = (normal(32, seed=seed) for seed in range(3, 7))
+DYNAMIC = "npu.npu_add_rms_norm_dynamic_quant"
+CALLS = {
+    "npu.npu_rms_norm": (X1, GAMMA),
+    "npu.npu_add_rms_norm": (X1, X2, GAMMA),
+    "_C_ascend.npu_add_rms_norm_bias": (X1, X2, GAMMA, BETA),
+    DYNAMIC: (X1, X2, GAMMA),
+}
+
+
+def find(name):
+    namespace, name = name.split(".")
+    return getattr(getattr(torch.ops, namespace), name)
+
+
+def on_npu(tree):
+    return tree_map_only(torch.Tensor, lambda x: x.npu(), tree)
+
+
+def run(name, *args, **kwargs):
+    return [y.cpu() for y in find(name)(*on_npu(args), **on_npu(kwargs))]
+
+
+def rms_norm(x, epsilon):
+    rstd = (x.double().square().mean(-1, keepdim=True) + epsilon).rsqrt()
+    return x * rstd * GAMMA, rstd
+
+
+def int4s(y):
+    nibbles = (y[..., None] >> torch.arange(0, 32, 4)) & 15
+    return ((nibbles ^ 8) - 8).flatten(-2)
+
+
+def test_rms_norm():
+    y, rstd = rms_norm(X1, 0.5)
+    got = run("npu.npu_rms_norm", X1, GAMMA, epsilon=0.5)
+    torch.testing.assert_close(got, [y.half(), rstd.float()])
+
+
+@pytest.mark.parametrize(
+    ("name", "beta"), [("npu.npu_add_rms_norm", []), ("_C_ascend.npu_add_rms_norm_bias", [BETA])]
+)
+def test_the_add_forms_normalize_the_rounded_sum(name, beta):
+    y, rstd = rms_norm(X1 + X2, 0.5)
+    got = run(name, X1, X2, GAMMA, *beta, 0.5)
+    torch.testing.assert_close(got, [sum(beta, y).half(), rstd.float(), X1 + X2])
+
+
+@pytest.mark.parametrize(("y_dtype", "top"), [(None, 127), (torch.quint4x2, 7), (285, 7)])
+def test_each_pair_quantizes_its_smoothing(y_dtype, top):
+    options = dict(smooth_scale1=SMOOTH1, smooth_scale2=SMOOTH2, beta=BETA, y_dtype=y_dtype)
+    y1, y2, x, scale1, scale2 = run(DYNAMIC, X1, X2, GAMMA, epsilon=0.5, **options)
+    assert torch.equal(x, X1 + X2)
+    normed = rms_norm(X1.double() + X2, 0.5)[0] + BETA
+    for y, scale, smooth in (y1, scale1, SMOOTH1), (y2, scale2, SMOOTH2):
+        assert y.dtype == (torch.int8 if top == 127 else torch.int32)
+        want = (normed * smooth).abs().amax(-1) / top
+        torch.testing.assert_close(scale, want.float())
+        codes = y if top == 127 else int4s(y)
+        assert (codes - normed * smooth / want[..., None]).abs().max() < 0.5001
+
+
+@pytest.mark.parametrize(("mask", "off"), [(None, 1), ([True, False], 1), ([False, True], 0)])
+def test_a_pair_that_is_off_is_0d_and_unwritten(mask, off):
+    foothill.npu.install(poison=True)
+    y1, y2, _, *scales = run(DYNAMIC, X1, X2, GAMMA, output_mask=mask)
+    y, scale = (y1, y2)[off], scales[off]
+    assert (y.shape, y.dtype, scale.shape, scale.dtype) == ((), torch.int8, (), torch.float32)
+    assert scale.isnan() and scales[1 - off].isfinite().all()
+    assert (y1, y2)[1 - off].shape == X1.shape
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "options"),
+    [
+        (RuntimeError, "output_mask must ask", dict(output_mask=[False, False])),
+        (RuntimeError, "smooth_scale2 must be absent", dict(smooth_scale2=SMOOTH2)),
+        (RuntimeError, "y_dtype must be one of", dict(y_dtype=torch.float16)),
+        (NotImplementedError, "y_dtype=hifloat8 is not implemented", dict(y_dtype=290)),
+    ],
+)
+def test_refusals_name_the_option(kind, text, options):
+    with pytest.raises(kind, match=f"^npu_add_rms_norm_dynamic_quant: {text}"):
+        run(DYNAMIC, X1, X2, GAMMA, **options)
+
+
+def test_a_refusal_has_torch_npus_name_for_the_parameter():
+    with pytest.raises(RuntimeError, match=r"^npu_rms_norm: self must be"):
+        run("npu.npu_rms_norm", X1.int(), GAMMA)
+
+
+def test_a_bug_in_a_translation_is_no_refusal(monkeypatch):
+    monkeypatch.setattr(foothill, "add_rms_norm_dynamic_quant", lambda: None)
+    with pytest.raises(TypeError, match="unexpected keyword"):
+        run(DYNAMIC, X1, X2, GAMMA)
+
+
+@pytest.mark.parametrize("name", [name for name in CALLS if name != DYNAMIC])
+def test_backward_is_refused(name):
+    x, *rest = on_npu(CALLS[name])
+    y, rstd, *_ = find(name)(x.requires_grad_(), *rest)
+    assert not rstd.requires_grad
+    with pytest.raises(NotImplementedError, match=f"{name.split('.')[1]}: the gradient"):
+        y.sum().backward()
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_opcheck(name):
+    report = torch.library.opcheck(find(name).default, on_npu(CALLS[name]))
+    assert set(report.values()) == {"SUCCESS"}
