@@ -185,3 +185,41 @@ def test_no_chip_variant_is_read_into_a_dump_that_is_all_wrong(check):
     y = x + 1
     y[::1000] = np.exp(x[::1000]) - 1
     assert check("foreach_expm1", dict(x=[x]), {"y.0": y})["chip_variant"] is None
+
+
+MATMUL = dict(x1=signed((48, 96), np.int8), x2=signed((96, 64), np.int8))
+COLUMN_SCALE = np.linspace(1e-4, 1e-3, 64, dtype=F32)
+CUT_SCALE = (COLUMN_SCALE.view(np.int32) >> 13 << 13).view(F32)
+OFFSET = np.linspace(-9, 9, 64, dtype=F32)
+
+
+@cases("soc", ["ascend910b", "ascend950"])
+@cases(
+    ("given", "variant"),
+    [
+        (dict(scale=COLUMN_SCALE, output_dtype="float16"), "keeps the top 19 bits of scale"),
+        (
+            dict(scale=COLUMN_SCALE, offset=OFFSET, output_dtype="int8"),
+            "keeps the top 19 bits of scale and rounds offset to an integer",
+        ),
+        (
+            dict(
+                scale=CUT_SCALE.view(np.int32) | (np.rint(OFFSET).astype(np.int64) & 511) << 37,
+                output_dtype="int8",
+            ),
+            "adds the offset in the int64 scale",
+        ),
+    ],
+)
+def test_a_product_with_torch_npus_encoded_scale_passes(check, soc, given, variant):
+    dtype = given["output_dtype"]
+    offset = np.rint(OFFSET) if dtype == "int8" else None
+    y = oracle.quant_matmul(**MATMUL, scale=CUT_SCALE, offset=offset, output_dtype=dtype)
+    report = check("quant_matmul", MATMUL | given, dict(y=y), "--soc", soc)
+    assert (report["pass"], report["chip_variant"]) == (True, variant)
+
+
+def test_a_scale_is_not_cut_beside_a_pertoken_scale(check):
+    args = MATMUL | dict(pertoken_scale=np.ones(48, F32), output_dtype="float16")
+    y = oracle.quant_matmul(**args, scale=CUT_SCALE)
+    assert not check("quant_matmul", args | dict(scale=COLUMN_SCALE), dict(y=y))["pass"]

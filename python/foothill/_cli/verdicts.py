@@ -55,7 +55,7 @@ def print_verdict(verdict: Verdict, worst: int) -> None:
     for name in verdict.unchecked:
         print(f"{name}: not checked, as no dump was given")
     if verdict.chip_variant:
-        print(f"Chip variant, taken as expected: a correct 910B {verdict.chip_variant}")
+        print(f"Chip variant, taken as expected: a correct {verdict.chip} {verdict.chip_variant}")
     print(verdict)
     for cause in verdict.likely_causes:
         print(f"Likely cause: {cause}")

@@ -1,4 +1,4 @@
-"""What a correct 910B computes otherwise. Its Kirin and 910_93 relatives do the same."""
+"""What a correct chip computes otherwise. The Kirin and 910_93 chips do as the 910B does."""
 
 import itertools
 from collections.abc import Iterator
@@ -25,9 +25,8 @@ def baselines(
 ) -> Iterator[Baseline]:
     """Compares the dump with each correct result, Foothill's first."""
     yield Baseline(None, compare(call, dump, expected, tolerance))
-    if not call.on_950:
-        for variant, outputs in particulars.of(call).chip_variants(call, dump, expected):
-            yield Baseline(variant, compare(call, dump, outputs, tolerance))
+    for variant, outputs in particulars.of(call).chip_variants(call, dump, expected):
+        yield Baseline(variant, compare(call, dump, outputs, tolerance))
 
 
 def closest(call: Call, dump: Tensors, expected: Tensors, tolerance: Tolerance) -> Baseline:

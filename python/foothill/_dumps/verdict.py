@@ -21,7 +21,8 @@ _MOST_NAMED = 8
 class Verdict:
     differences: list[Difference]
     unchecked: list[str]  # outputs of which there is no dump
-    chip_variant: str | None  # of the 910B, if the differences are from its results
+    chip: str
+    chip_variant: str | None  # of that chip, if the differences are from its results
     locations: dict[str, list[str]]  # of the errors, for each output that fails
     likely_causes: list[str]
 
@@ -58,6 +59,7 @@ def judge(call: Call, reader: Reader, sources: dict[str, Place], tolerance: Tole
     return Verdict(
         baseline.differences,
         [name for name in expected if name not in dump],
+        "950" if call.on_950 else "910B",
         baseline.chip_variant,
         {each.name: locate(each) for each in baseline.differences if not each.passes},
         causes,

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from foothill._dumps.call import Call, Tensors
-from foothill._dumps.particulars import dynamic_quant, foreach_expm1, swiglu
+from foothill._dumps.particulars import dynamic_quant, foreach_expm1, quant_matmul, swiglu
 from foothill._dumps.stored import Array
 
 
@@ -15,7 +15,7 @@ def _none(*_: object) -> tuple[()]:
 class Particulars(NamedTuple):
     """Each function yields descriptions, and with each what follows from it."""
 
-    # From the dump and Foothill's results, to what a correct 910B gives.
+    # From the dump and Foothill's results, to what a correct chip gives.
     chip_variants: Callable[[Call, Tensors, Tensors], Iterable[tuple[str, Tensors]]] = _none
     # From Foothill's results, to the name and the values of one that a faulty kernel gives.
     wrong_results: Callable[[Call, Tensors], Iterable[tuple[str, str, Array]]] = _none
@@ -35,6 +35,7 @@ _BY_OPERATOR = {
         misread_tables=dynamic_quant.misread_tables,
     ),
     "foreach_expm1": Particulars(chip_variants=foreach_expm1.chip_variants),
+    "quant_matmul": Particulars(chip_variants=quant_matmul.chip_variants),
     "swiglu": Particulars(wrong_calls=swiglu.swapped_halves),
 }
 

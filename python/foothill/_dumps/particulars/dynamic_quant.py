@@ -16,7 +16,7 @@ Recipe = Callable[[Array, np.float32], Tensors]
 
 
 def chip_variants(call: Call, dump: Tensors, expected: Tensors) -> Iterator[tuple[str, Tensors]]:
-    if not _is_by_row(call, expected):
+    if call.on_950 or not _is_by_row(call, expected):
         return
     # A reciprocal moves few codes, so it is not worth trying if most are wrong.
     wrong = np.count_nonzero(dump["y"] != expected["y"]) if "y" in dump else 0

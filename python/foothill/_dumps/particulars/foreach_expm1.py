@@ -15,6 +15,8 @@ _EXP_ULPS = 2  # allowed to the chip's exp, whose bits are not known
 
 
 def chip_variants(call: Call, dump: Tensors, expected: Tensors) -> Iterator[tuple[str, Tensors]]:
+    if call.on_950:
+        return
     xs = call.arguments["x"]
     outputs = {name: _exp_less_one(xs[int(name[2:])], y) for name, y in dump.items()}
     yield "takes exp(x) - 1, which cancels near zero", outputs
