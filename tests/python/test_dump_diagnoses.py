@@ -223,3 +223,14 @@ def test_a_scale_is_not_cut_beside_a_pertoken_scale(check):
     args = MATMUL | dict(pertoken_scale=np.ones(48, F32), output_dtype="float16")
     y = oracle.quant_matmul(**args, scale=CUT_SCALE)
     assert not check("quant_matmul", args | dict(scale=COLUMN_SCALE), dict(y=y))["pass"]
+
+
+@cases(("due", "twin"), [(F16, BF16), (BF16, F16)])
+def test_bits_of_the_other_16_bit_float_are_named(check, due, twin):
+    x = signed((64, 400), due)
+    x[0, 200:] *= due(2**-12)  # These results are subnormal in float16.
+    y = oracle.swiglu(x.astype(F32)).astype(twin).view(np.uint16)
+    cause = f"y should be {np.dtype(due)}, but its bits are {np.dtype(twin)}"
+    assert check("swiglu", dict(x=x), dict(y=y))["likely_causes"] == [cause]
+    y[5, 5] ^= 0x4000
+    assert check("swiglu", dict(x=x), dict(y=y))["likely_causes"] == []

@@ -12,7 +12,7 @@ from foothill._dumps.call import Call, Tensors, operand_of
 from foothill._dumps.chip_variants import Baseline, baselines
 from foothill._dumps.compare import Difference, Tolerance
 from foothill._dumps.convert import TWINS
-from foothill._dumps.formats import Format, as_elements, written_elements
+from foothill._dumps.formats import Format, as_elements, blocks, written_elements
 from foothill._dumps.other_calls import other_calls
 from foothill._dumps.stored import Array
 
@@ -33,6 +33,9 @@ def likely_causes(
         for cause, repaired in _repairs(each):
             if _passes(call, {each.name: repaired}, expected, tolerance):
                 causes.append(cause)
+        if _has_twin_bits(call, each, tolerance):
+            due = each.format.name
+            causes.append(f"{each.name} should be {due}, but its bits are {TWINS[due]}")
         if not _is_blank(each) and (narrow := _narrow_format(each)):
             causes.append(f"{each.name} is kept in {narrow}")
     if not causes:
@@ -98,11 +101,27 @@ def _repairs(difference: Difference) -> Iterator[tuple[str, Array]]:
         with np.errstate(all="ignore"):
             inverse = np.reciprocal(y)
         yield f"{name} is the reciprocal of the expected one", inverse
-    if twin := TWINS.get(form.name):
-        yield (
-            f"{name} should be {form.name}, but its bits are {twin}",
-            form.encode(y.view(Format(twin).dtype).astype(np.float32)),
+
+
+def _has_twin_bits(call: Call, difference: Difference, tolerance: Tolerance) -> bool:
+    """Says whether the output is right, but in the other 16-bit float.
+
+    One has more precision and the other more range, so an element may be right in either.
+    """
+    name, form = difference.name, difference.format
+    got, want = (x.reshape(-1)[: difference.compared] for x in (difference.got, difference.want))
+    if form.name not in TWINS or not want.any():
+        return False
+    twin = Format(TWINS[form.name])
+    for block in blocks(want.size):
+        values = twin.values(got[block].view(twin.dtype)), form.values(want[block])
+        a, b = (
+            Difference(call, name, each.encode(values[0]), each.encode(values[1]), tolerance)
+            for each in (form, twin)
         )
+        if not (a.passes or b.passes) and (a.wrong() & b.wrong()).any():
+            return False
+    return True
 
 
 def _transpositions(shape: tuple[int, ...]) -> Iterator[tuple[str, list[int]]]:
