@@ -234,3 +234,35 @@ def test_bits_of_the_other_16_bit_float_are_named(check, due, twin):
     assert check("swiglu", dict(x=x), dict(y=y))["likely_causes"] == [cause]
     y[5, 5] ^= 0x4000
     assert check("swiglu", dict(x=x), dict(y=y))["likely_causes"] == []
+
+
+@cases("dtype", [F16, F32])
+def test_slight_noise_does_not_hide_a_lost_tail(check, dtype):
+    def location(y):
+        return check("swiglu", dict(x=x), dict(y=y.astype(dtype)))["outputs"]["y"]["location"]
+
+    x = signed((64, 400), dtype)
+    x[:8] /= 16  # Added noise is large beside these rows.
+    y, noise = oracle.swiglu(x), 3e-3 * np.random.default_rng(0).standard_normal((64, 200))
+    for noisy in y * (1 + noise), y + np.abs(y).mean(dtype=F32) * noise:
+        assert location(noisy) == []
+        lost, stale = (overwritten(noisy, (s_[:, 192:], value)) for value in (0, 7))
+        assert location(lost) == ["Columns 192 to 199 are all zero"]
+        assert location(stale) == ["The gross errors are all in columns 192 to 199, and all 7"]
+
+
+def test_cores_that_all_write_the_first_rows(check):
+    y = overwritten(Y, (s_[:8], Y[56:]), (s_[8:], 0))
+    assert check("dynamic_quant", dict(x=X), dict(y=y))["outputs"]["y"]["location"] == [
+        "Rows 0 to 7 hold what belongs in rows 56 to 63",
+        "Rows 8 to 63 are all zero",
+    ]
+
+
+@cases("share", [0.05, 0.2, 1])
+def test_random_errors_are_not_located_where_values_are_large(check, share):
+    scale = overwritten(COLUMN_SCALE / 100, (s_[8:12], 0.01))
+    args = MATMUL | dict(scale=scale, output_dtype="float16")
+    y = oracle.quant_matmul(**args)
+    y[np.random.default_rng(0).random(y.shape) < share] *= -1
+    assert check("quant_matmul", args, dict(y=y))["outputs"]["y"]["location"] == []

@@ -16,6 +16,7 @@ from foothill._dumps.stored import Array
 
 _CHANCE = 1e-4  # that random errors would fit a region of the same kind as well
 _MOST_RUNS = 3
+_SLIGHT_STEPS = 4  # No error of this many steps or ulps is gross.
 
 
 class Region(NamedTuple):
@@ -25,24 +26,58 @@ class Region(NamedTuple):
 
 
 def locate(difference: Difference) -> list[str]:
-    """Says in sentences where the errors of a failing output lie."""
+    """Describes an output that fails. Slight errors everywhere may hide a region of gross ones."""
+    sentences = _describe(difference, difference.wrong())
+    return sentences or _describe(difference, _gross(difference), are_gross=True)
+
+
+def _describe(difference: Difference, wrong: Array, *, are_gross: bool = False) -> list[str]:
+    if not wrong.any():
+        return []
     shape = difference.want.shape
     width = shape[-1] if sum(n > 1 for n in shape) > 1 else 1
     rows = -(-difference.compared // width)  # that a device writes
     wrong, got, want = (
-        x.reshape(-1, width)[:rows] for x in (difference.wrong(), difference.got, difference.want)
+        x.reshape(-1, width)[:rows] for x in (wrong, difference.got, difference.want)
     )
     nouns = ["row", "column"] if width > 1 else ["element"]
     leading = shape[:-1] if width > 1 and rows * width == math.prod(shape) else ()
     unit = 2 if difference.format.is_4_bit else 1
-    findings = [_where(wrong, nouns, leading, unit), _common_value(difference, got, wrong)]
-    sentences = [f"The errors are {', and '.join(filter(None, findings))}"] if any(findings) else []
+    if not are_gross:
+        where = _where(wrong, nouns, leading, unit)
+    # Scattered errors are gross only where values are large, so these must fill their region.
+    elif width == 1 or not (where := _where_dense(wrong, int(np.count_nonzero(wrong)), unit)):
+        return []
+    value = _common_value(difference, got, wrong)
+    findings = ", and ".join(filter(None, [where, value]))
+    sentences = [f"The {'gross ' * are_gross}errors are {findings}"] if findings else []
 
     got, want = (x.view(f"u{x.itemsize}") for x in (got, want))
-    sentences += _misplaced(nouns[0], got, want, wrong)
-    if width > 1:
-        sentences += _misplaced(nouns[1], got.T, want.T, wrong.T)
+    for noun in nouns:
+        zeros, others = _wrong_lines(got, wrong)
+        sentences += _misplaced(noun, got, want, others)
+        if zeros and not value:
+            verb = "are" if sum(map(len, zeros)) > 1 else "is"
+            sentences.append(f"{_name(noun, zeros).capitalize()} {verb} all zero")
+        got, want, wrong = got.T, want.T, wrong.T
     return sentences
+
+
+def _gross(difference: Difference) -> Array:
+    """Marks the errors that are large beside both their own element and a typical one.
+
+    It marks none unless most elements are nearly right.
+    """
+    sizes = (np.abs(each.want) for each in difference.mismatches())
+    typical = sum(x.sum(where=np.isfinite(x)) for x in sizes) / difference.tally.differing
+    gross, far = np.zeros(difference.want.size, bool), 0
+    for each in difference.mismatches():
+        errors = each.absolute_errors
+        is_far = (errors >= np.abs(each.want) / 4) & (np.abs(each.errors) > _SLIGHT_STEPS)
+        gross[each.at] = is_far & each.is_beyond & (errors >= typical / 16)
+        far += int(np.count_nonzero(is_far))
+    gross &= far <= difference.compared / 3
+    return gross
 
 
 def _runs(hit: Array, most: int) -> list[range]:
@@ -152,12 +187,20 @@ def _common_value(difference: Difference, got: Array, wrong: Array) -> str | Non
     return "all NaN" if np.isnan(value) else f"all {value:.10g}" if value else "all zero"
 
 
-def _misplaced(noun: str, got: Array, want: Array, wrong: Array) -> Iterator[str]:
-    """Runs of wrong lines that are copies of other lines, as after a wrong offset."""
+def _wrong_lines(got: Array, wrong: Array) -> tuple[list[range], list[range]]:
+    """Finds the runs of mostly wrong lines, if they are few: those of zeros, and the others."""
     length = got.shape[1]
     dense = wrong.sum(1, np.min_scalar_type(length)) > length // 2
-    runs = _runs(dense, _MOST_RUNS + 1)
-    for run in runs if len(runs) <= _MOST_RUNS else []:
+    is_zero = dense & ~got.any(1)
+    zeros, others = (_runs(hit, _MOST_RUNS + 1) for hit in (is_zero, dense & ~is_zero))
+    if len(zeros) > _MOST_RUNS or any(len(run) * length < 16 for run in zeros):
+        zeros, others = [], _runs(dense, _MOST_RUNS + 1)  # So few zeros may be there by chance.
+    return zeros, others if len(others) <= _MOST_RUNS else []
+
+
+def _misplaced(noun: str, got: Array, want: Array, runs: list[range]) -> Iterator[str]:
+    """Names the runs that are copies of other lines, as after a wrong offset."""
+    for run in runs:
         lines = got[run.start : run.stop]
         # Lines that are few or mostly one value would be found anywhere.
         if lines.nbytes < 16 or np.count_nonzero(lines == lines[0, 0]) > lines.size / 2:
