@@ -3,7 +3,9 @@
 import json
 import pickle
 import sys
+import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import ml_dtypes
 import numpy as np
@@ -326,3 +328,60 @@ def test_torch_is_imported_only_for_its_files(capsys, monkeypatch):
     Path("y.pt").touch()
     assert check_y("y.pt") == 2
     assert "cannot read 'y.pt': pip install torch" in capsys.readouterr().err
+
+
+def test_a_tensor_that_was_saved_from_an_npu(monkeypatch):
+    torch = pytest.importorskip("torch")
+    y = torch.from_numpy(np.pad(oracle.dynamic_quant(X)[0].T, [(1, 0), (0, 0)]).copy())[1:].T
+
+    def rebuild():
+        raise AssertionError("torch_npu is not called")
+
+    rebuild.__module__, rebuild.__qualname__ = "torch_npu.utils.storage", "_rebuild_npu_tensor"
+
+    class OnNpu:
+        def __reduce__(self):
+            view = y._typed_storage(), y.storage_offset(), tuple(y.shape), y.stride()
+            return rebuild, (*view, False, {}, 2)
+
+    with monkeypatch.context() as patch:
+        for name in "torch_npu", rebuild.__module__:
+            patch.setitem(sys.modules, name, SimpleNamespace(_rebuild_npu_tensor=rebuild))
+        torch.save(OnNpu(), "y.pt")
+    assert check_y("y.pt") == 0
+
+
+def test_a_pt_file_that_was_zipped_again():
+    torch = pytest.importorskip("torch")
+    torch.save(torch.from_numpy(WORDS), "saved.pt")
+    for gap in b"", b" ":  # One of these leaves the data at an odd address.
+        with zipfile.ZipFile("saved.pt") as saved, zipfile.ZipFile("x.pt", "w") as copy:
+            copy.writestr("saved/gap", gap)
+            for name in saved.namelist():
+                copy.writestr(name, saved.read(name))
+        assert main(["run", "dynamic_quant", "--x", "x.pt", "--y", "y.npy"]) == 0
+        assert_same([np.load("y.npy")], [oracle.dynamic_quant(X)[0]])
+
+
+def test_a_zip_archive_is_not_taken_for_raw_bytes(capsys):
+    with Path("y.bin").open("wb") as file:
+        np.savez(file, y=oracle.dynamic_quant(X)[0])
+    assert check_y("y.bin") == 2
+    assert "'y.bin' is a zip archive" in capsys.readouterr().err
+    Path("y.bin").write_bytes(b"PK\3\4".ljust(X.size))
+    assert check_y("y.bin") == 1
+
+
+@cases("rows", [3, 64])
+def test_a_scale_with_32_bytes_for_each_row(capsys, rows):
+    np.save("x.npy", signed((rows, 8), F16))
+    np.ones((rows, 8), F32).tofile("scale.bin")
+    assert main(["check", "dynamic_quant", "--x", "x.npy", "--scale", "scale.bin"]) == 2
+    assert "a block of 32 bytes for each element" in capsys.readouterr().err
+
+
+def test_raw_bfloat16_that_is_named_float16(capsys):
+    np.save("x.npy", X)
+    oracle.swiglu(X).tofile("y.bin")
+    assert main(["check", "swiglu", "--x", "x.npy", "--y", "y.bin:fp16"]) == 2
+    assert "read as float16: name it :bfloat16" in capsys.readouterr().err

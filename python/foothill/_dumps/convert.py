@@ -99,6 +99,7 @@ def _wrong_size(
 
 def like_output(stored: Stored, place: Place, name: str, form: Format, want: Array) -> Array:
     """Reads a device's output as elements of `form`, in the shape of the expected ones."""
+    is_misnamed = place.dtype == TWINS.get(form.name) and stored.may_be_bits
     if place.is_raw or place.dtype:
         its_form = Format(place.dtype or form.name)
         shape = place.shape
@@ -128,7 +129,8 @@ def like_output(stored: Stored, place: Place, name: str, form: Format, want: Arr
     try:
         return exactly(array, form, place)
     except Inexact as loss:
-        raise ValueError(f"{loss}{_blame_twin(array, form, want)}") from None
+        remedy = f"name it :{form.name}" if is_misnamed else "save it as uint16 or as raw bytes"
+        raise ValueError(f"{loss}{_blame_twin(array, form, want, remedy)}") from None
 
 
 def _fits(shape: tuple[int, ...], wanted: tuple[int, ...]) -> bool:
@@ -165,10 +167,10 @@ def _wrong_shape(
     return ValueError(f"{refusal}: {why}")
 
 
-def _blame_twin(array: Array, form: Format, want: Array) -> str:
+def _blame_twin(array: Array, form: Format, want: Array, remedy: str) -> str:
     """A script that reads bfloat16 as float16 saves values whose float16 bits are right."""
     if twin := TWINS.get(form.name):
         words = Format(twin).encode(array).view(np.uint16)
         if np.count_nonzero((words == want.view(np.uint16)) & (words != 0)) > want.size / 4:
-            return f". It is {form.name} read as {twin}: save it as uint16 or as raw bytes"
+            return f". It is {form.name} read as {twin}: {remedy}"
     return ""

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import stat
 import warnings
+import zipfile
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
@@ -66,8 +67,11 @@ class Files:
 
 def _open_raw(path: Path) -> Stored:
     with path.open("rb") as file:
-        if file.read(len(np.lib.format.MAGIC_PREFIX)) == np.lib.format.MAGIC_PREFIX:
-            raise Unsupported("has the header of a .npy file, and so must be named as one")
+        header = file.read(len(np.lib.format.MAGIC_PREFIX))
+    if header == np.lib.format.MAGIC_PREFIX:
+        raise Unsupported("has the header of a .npy file, and so must be named as one")
+    if header.startswith(b"PK\3\4") and zipfile.is_zipfile(path):
+        raise Unsupported("is a zip archive: name it .pt if torch saved it, or .npz if NumPy did")
     nbytes = path.stat().st_size
     return Stored(
         np.dtype(np.uint8), (nbytes,), lambda: np.fromfile(path, np.uint8, nbytes).reshape(nbytes)

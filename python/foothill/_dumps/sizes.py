@@ -46,10 +46,10 @@ def _of_tensor(found: int, shape: tuple[int, ...], bits: int, any_dtype: bool) -
         return
 
     if len(shape) < 2:
+        if found == 256 * size:
+            yield "a block of 32 bytes for each element"
         if count in _paddings(size):
             yield f"padding to {count} elements"
-        elif count % size == 0 and count * bits // size == 256:
-            yield "a block of 32 bytes for each element"
         return
     rows, columns = size // shape[-1], shape[-1]
     if count % rows == 0 and count // rows in _paddings(columns):

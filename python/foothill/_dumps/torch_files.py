@@ -11,6 +11,8 @@ from typing import Any
 from foothill._dumps.dtypes import dtype_name, numpy_dtype
 from foothill._dumps.stored import Array, Entries, Stored, Unsupported
 
+_NPU_REBUILD = "torch_npu.utils.storage._rebuild_npu_tensor"
+
 
 def open_torch(path: Path) -> Entries:
     """Lists the tensors. A list's are 0, 1 and so on, a lone one is 0, and dots join keys."""
@@ -19,7 +21,8 @@ def open_torch(path: Path) -> Entries:
     if not zipfile.is_zipfile(path):
         raise Unsupported("is truncated, or is not the zip archive that torch.save writes")
     try:
-        saved = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+        with torch.serialization.safe_globals([(_rebuild_on_cpu, _NPU_REBUILD)]):
+            saved = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
     except pickle.UnpicklingError as refusal:
         # torch's own message runs to paragraphs, and suggests loading the file unsafely.
         if found := re.search(r"GLOBAL (\S+)", str(refusal)):
@@ -30,6 +33,13 @@ def open_torch(path: Path) -> Entries:
     verify = functools.cache(lambda: _verify(path))
     leaves = _leaves(saved if isinstance(saved, (Mapping, list, tuple)) else [saved], "")
     return {key: functools.partial(_open, value, verify) for key, value in leaves}
+
+
+def _rebuild_on_cpu(storage: Any, offset: int, size: Any, stride: Any, *_: object) -> Any:
+    """Stands in for torch_npu's function, which makes this same view and moves it to an NPU."""
+    import torch
+
+    return torch.empty(0, dtype=storage.dtype).set_(storage, offset, size, stride)
 
 
 def _verify(path: Path) -> None:
@@ -67,6 +77,6 @@ def _open(tensor: Any, verify: Callable[[], None]) -> Stored:
         plain = tensor.int_repr() if tensor.is_quantized else tensor.detach().resolve_neg()
         words = plain.view(getattr(torch, f"int{8 * dtype.itemsize}"))
         array: Array = words.contiguous().numpy().view(dtype)
-        return array
+        return array if array.flags.aligned else array.copy()  # Only torch.save aligns records.
 
     return Stored(dtype, tuple(tensor.shape), load, nibble_format)
