@@ -385,3 +385,17 @@ def test_raw_bfloat16_that_is_named_float16(capsys):
     oracle.swiglu(X).tofile("y.bin")
     assert main(["check", "swiglu", "--x", "x.npy", "--y", "y.bin:fp16"]) == 2
     assert "read as float16: name it :bfloat16" in capsys.readouterr().err
+
+
+@cases("place", ["y.npy", "y.bin"])
+@cases("dtype", ["int8", "float16"])
+def test_a_forgotten_dtype_flag_is_named(capsys, place, dtype):
+    args = dict(x1=signed((4, 8), np.int8), x2=signed((8, 6), np.int8), scale=F32([1e-3]))
+    y = oracle.quant_matmul(**args, output_dtype=dtype)
+    np.save("y.npy", y)
+    y.tofile("y.bin")
+    command = ["check", "quant_matmul", *as_flags(args), "--y", place]
+    assert main(command) != 0
+    assert f"{dtype}, say so with --output-dtype" in "".join(capsys.readouterr())
+    assert main([*command, "--output-dtype", dtype]) == 0
+    assert "--output-dtype" not in "".join(capsys.readouterr())

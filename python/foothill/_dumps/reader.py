@@ -8,6 +8,7 @@ from typing import Any
 
 from foothill._dumps import convert
 from foothill._dumps.call import operand_of, results_of
+from foothill._dumps.dtype_flag import other_choice
 from foothill._dumps.formats import Format
 from foothill._dumps.place import TORCH_FILES, Place
 from foothill._dumps.reading import Files
@@ -97,8 +98,16 @@ class Reader:
     def output(self, place: Place, name: str, form: Format, want: Array) -> Array:
         place = self._files.locate(place, name)
         stored = self._files.open(place)
-        array = convert.like_output(stored, place, name, form, want)
-        if not place.dtype and not stored.may_be_bits and stored.dtype != form.dtype:
+        other, advice = other_choice(self.op, stored, place, name, want) or (None, None)
+        try:
+            array = convert.like_output(stored, place, name, form, want)
+        except ValueError as refusal:
+            if other:
+                raise ValueError(f"{refusal}. {advice}") from None
+            raise
+        if other and other.dtype.itemsize < want.itemsize:
+            self.notes.append(f"{place} holds {other.name}. {advice}")
+        elif not place.dtype and not stored.may_be_bits and stored.dtype != form.dtype:
             self.notes.append(f"the {stored.dtype} values of {name} were read as {form.name}")
         return array
 
