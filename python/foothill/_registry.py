@@ -127,10 +127,11 @@ def definitions() -> dict[str, Definition]:
 def find(name: str) -> Definition:
     """Finds an operator by its name here, in CANN, torch_npu or aclnn, in any letter case."""
     bare = re.sub(r"^(torch_npu|torch(\.ops\.(npu|mindiesd|foothill))?|foothill)\.", "", str(name))
-    for op in definitions().values():
+    # CANN's name for a later version of an operator is that of aclnn, without the prefix.
+    for spelling, op in itertools.product([bare, f"aclnn{bare}"], definitions().values()):
         own = Alias(op.name, {}), Alias(op.cann_name, {})
         for alias, presets in (*own, *op.torch_npu_names, *op.aclnn_names):
-            if alias.lower() == bare.lower():
+            if alias.lower() == spelling.lower():
                 preset = [a._replace(default=presets.get(a.name, a.default)) for a in op.attributes]
                 return replace(op, attributes=preset) if presets else op
     raise ValueError(f"op must be one of {', '.join(sorted(definitions()))}, got {name!r}")

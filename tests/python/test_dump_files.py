@@ -399,3 +399,17 @@ def test_a_forgotten_dtype_flag_is_named(capsys, place, dtype):
     assert f"{dtype}, say so with --output-dtype" in "".join(capsys.readouterr())
     assert main([*command, "--output-dtype", dtype]) == 0
     assert "--output-dtype" not in "".join(capsys.readouterr())
+
+
+def test_inputs_in_a_tuple_and_an_aclnn_name_without_its_prefix():
+    torch = pytest.importorskip("torch")
+    x1, x2, bias = signed((4, 8), np.int8), signed((8, 6), np.int8), np.arange(6, dtype=np.int32)
+    torch.save((torch.tensor(x1), torch.tensor(x2), None, None, torch.tensor(bias)), "in.pt")
+    assert main(["run", "QuantMatmulV4", "--inputs", "in.pt", "--y", "y.npy"]) == 0
+    assert_same([np.load("y.npy")], [oracle.quant_matmul(x1, x2, bias=bias)])
+
+
+def test_an_unused_entry_is_noted_once(capsys):
+    np.savez("all.npz", x=WORDS, y=oracle.dynamic_quant(X)[0], extra=WORDS)
+    assert main(["check", "dynamic_quant", "--inputs", "all.npz", "--outputs", "all.npz"]) == 0
+    assert capsys.readouterr().out.count("'extra'") == 1

@@ -10,8 +10,8 @@ from foothill._dumps.dtypes import dtype_name, require_dtype
 TORCH_FILES = ".pt", ".pth"
 ARCHIVES = ".npz", ".safetensors", *TORCH_FILES
 
-_FILE = re.compile(r"(.+\.(?:npy|npz|safetensors|bin))(?::(.+))?", re.IGNORECASE | re.DOTALL)
-_TORCH_FILE = re.compile(r"(.+\.pth?)(?::(.+))?", re.IGNORECASE | re.DOTALL)
+# The suffixes of torch are tried last, since the key in x.npz:model.pt is no file.
+_FILE = re.compile(r"(?is)(.+\.(?:npy|npz|safetensors|bin)|.+\.pth?)(?::(.+))?")
 _TYPED = re.compile(r"(?:(.+?):)??((?:ge::)?[\w.]+)(?:\[([^\[\]]*)\])?", re.DOTALL)
 _DIM = re.compile(r"\s*(-1|[0-9]{1,18})\s*")
 
@@ -26,7 +26,7 @@ class Place:
 
     @classmethod
     def parse(cls, text: str) -> "Place":
-        if file := _FILE.fullmatch(text) or _TORCH_FILE.fullmatch(text):
+        if file := _FILE.fullmatch(text):
             name, rest = file[1], file[2]
         elif not os.path.lexists(text) and (typed := _TYPED.fullmatch(text)) and typed[1]:
             name, rest = typed[1], text[typed.start(2) :]

@@ -54,19 +54,21 @@ class Reader:
 
         names = {operand.name for operand in self.op.inputs + results_of(self.op)}
         if unused := [key for key in held if operand_of(key) not in names]:
-            self.notes.append(f"{whole} has entries that are no tensor of {self.op.name}: {unused}")
+            note = f"{whole} has entries that are no tensor of {self.op.name}: {unused}"
+            if note not in self.notes:  # One archive may hold both the inputs and the outputs.
+                self.notes.append(note)
         return found
 
     def _by_name(self, archive: Place, operands: list[Operand]) -> dict[str, str]:
-        """The archive's keys. A tuple that torch saved has the results in their order."""
+        """The archive's keys. A tuple that torch saved has the operands in their order."""
         keys = self._files.keys(archive)
-        names = {}
-        if archive.suffix in TORCH_FILES and operands == results_of(self.op):
-            if operands[0].arity == "list":
-                names = {str(i): f"{operands[0].name}.{i}" for i in range(len(keys))}
-            else:
-                names = {str(i): operand.name for i, operand in enumerate(operands)}
-        return {names.get(key, key): key for key in keys}
+        if archive.suffix not in TORCH_FILES:
+            return {key: key for key in keys}
+        if len(operands) == 1 and operands[0].arity == "list" and all(map(str.isdecimal, keys)):
+            return {f"{operands[0].name}.{key}": key for key in keys}
+        names = {str(i): operand.name for i, operand in enumerate(operands)}
+        parts = (key.partition(".") for key in keys)
+        return {names.get(head, head) + dot + rest: head + dot + rest for head, dot, rest in parts}
 
     def _members(self, place: Place) -> list[Place]:
         """A list that torch saved stands for all its members."""
