@@ -412,3 +412,25 @@ def test_a_name_may_be_a_weight_in_one_subgraph_and_an_input_in_another(load):
 def test_an_opset_without_round_is_not_rewritten(load):
     with pytest.raises(ValueError, match="needs opset 11"):
         load(matmul_layer(opset=10)[0])
+
+
+@both_ways
+@cases("shape", [np.shape, unknown_dims])
+def test_auto_pad_with_dilations_in_an_unquantized_conv(load, shape):
+    x, w, b = F32(signed(IMAGES.shape, I8)), F32(KERNEL), F32(BIAS)
+    padded, *constants = double(np.pad(x, [(0, 0), (0, 0), (2, 2), (1, 0)]), w, b)
+    want = F32(functional.conv2d(padded, *constants, stride=2, dilation=2).numpy())
+    nodes = [
+        node("AscendAntiQuant", "q", "x", scale=1.0, offset=0.0),
+        node("Conv", "x w b", "y", auto_pad="SAME_LOWER", strides=[2, 2], dilations=[2, 2]),
+    ]
+    proto = model(nodes, dict(q=I8(x)), dict(y=want), dict(w=w, b=b), shape=shape)
+    assert_same(load(proto).run(None, dict(q=I8(x))), [want])
+
+
+@both_ways
+def test_an_initializer_that_nothing_reads_stays_an_input(load):
+    proto, want = layer(ROWS, [node("Gemm", "q w", "s")], dict(w=MATRIX), torch.matmul)
+    proto.graph.initializer.append(numpy_helper.from_array(BIAS, "unread"))
+    proto.graph.input.append(info("unread", BIAS))
+    assert_same(load(proto).run(None, dict(x=ROWS, unread=-BIAS)), [want])

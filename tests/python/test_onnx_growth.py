@@ -1,11 +1,13 @@
 """Work and size grow with the model's file, and no faster."""
 
+import subprocess
 import sys
 import tracemalloc
 
 import numpy as np
 import onnx
 import onnxruntime
+import pytest
 from onnx import helper, numpy_helper
 
 import foothill.onnx
@@ -126,3 +128,29 @@ def test_a_shared_weight_stays_one_copy(tmp_path, monkeypatch, way):
         assert_same(loaded.run(None, dict(x=F32(X))), [SUMS * LAYERS])
     assert given[0].count(W.tobytes()) == 1
     assert (tmp_path / "out.onnx").read_bytes().count((W ^ I8(-128)).tobytes()) == 1
+
+
+PEAK_OF_A_SESSION = """
+import sys, foothill.onnx
+foothill.onnx.InferenceSession(sys.argv[1])
+print(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0])
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_nodes_that_share_a_weight_share_its_packed_copy(tmp_path):
+    w, x = np.ones((2048, 2048), I8), np.zeros((1, 2048), F32)
+
+    def peak(layers):
+        nodes = []
+        for i in range(layers):
+            nodes += [
+                node("AscendQuant", f"x{i}", f"q{i}", scale=1.0, offset=0.0),
+                node("MatMul", f"q{i} w", f"s{i}"),
+                node("AscendDequant", f"s{i} scale", f"x{i + 1}"),
+            ]
+        proto = model(nodes, dict(x0=x), {f"x{layers}": x}, dict(w=w, scale=np.float16([1])))
+        onnx.save(proto, path := tmp_path / "model.onnx")
+        return 1024 * int(subprocess.check_output([sys.executable, "-c", PEAK_OF_A_SESSION, path]))
+
+    assert peak(42) - peak(2) < 10 * w.nbytes

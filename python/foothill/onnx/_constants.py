@@ -108,14 +108,15 @@ class Constants:
         """
         main = self._graph
         homes = {y.name: [main] for y in main.output if y.name in self.stored}
+        fed = {x.name for x in main.input} & self._overridable  # These stay even if unread.
+        homes |= {x.name: [main] for x in main.input if x.name in fed}
         self._find_homes([main], homes)
-        fed = self._overridable & homes.keys()
         inputs = [x for x in main.input if x.name in fed or x.name not in self.stored]
         main.ClearField("input")
         main.input.extend(inputs)
 
         for name, path in homes.items():
-            graph, tensor = main if name in fed else path[-1], self.stored.pop(name)
+            graph, tensor = path[-1], self.stored.pop(name)
             if not isinstance(tensor, SparseTensorProto):
                 graph.initializer.add().CopyFrom(tensor)
                 graph.initializer[-1].name = name

@@ -8,8 +8,26 @@ Half goes on each side, and an odd element at the end for SAME_UPPER.
 from typing import Any
 
 import numpy as np
+from onnx import NodeProto
 
-from foothill.onnx._graph import Graph
+from foothill.onnx._graph import Graph, attributes_of
+
+
+def _is_refused(attributes: dict[str, Any]) -> bool:
+    is_same = attributes.get("auto_pad") in (b"SAME_UPPER", b"SAME_LOWER")
+    return is_same and any(n != 1 for n in attributes.get("dilations", ()))
+
+
+def float_conv(graph: Graph, node: NodeProto) -> None:
+    """Adds an unquantized Conv, with explicit padding if it needs that and its kernel is known."""
+    x, w = [*node.input, ""][:2]
+    attributes, dtype = attributes_of(node), graph.dtype(w) or graph.dtype(x)
+    kernel: Any = tuple(attributes.get("kernel_shape") or (graph.shape(w) or ())[2:])
+    if _is_refused(attributes) and dtype and kernel and None not in kernel:
+        x, attributes = explicit(graph, x, np.dtype(dtype).type(0), kernel, attributes)
+        graph.op("Conv", x, *node.input[1:], out=node.output[0], **attributes)
+    else:
+        graph.keep(node)
 
 
 def explicit(
@@ -17,9 +35,9 @@ def explicit(
 ) -> tuple[str, dict[str, Any]]:
     """Returns the input and attributes of an equal Conv. In x, `fill` means zero."""
     attributes = dict(attributes)
-    dilations = np.array(attributes.get("dilations") or [1])
-    if attributes.get("auto_pad") not in (b"SAME_UPPER", b"SAME_LOWER") or (dilations == 1).all():
+    if not _is_refused(attributes):
         return x, attributes
+    dilations = np.array(attributes["dilations"])
     is_lower = int(attributes.pop("auto_pad") == b"SAME_LOWER")
     strides = np.array(attributes.get("strides") or [1] * len(kernel))
     reach = (np.array(kernel) - 1) * dilations  # span - 1

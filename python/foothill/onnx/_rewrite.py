@@ -2,7 +2,7 @@
 
 from onnx import GraphProto, NodeProto, helper
 
-from foothill.onnx import _layers, _library, _standard
+from foothill.onnx import _layers, _library, _padding, _standard
 from foothill.onnx._check import check
 from foothill.onnx._facts import Codes, Facts
 from foothill.onnx._files import ModelFile
@@ -80,7 +80,10 @@ class _Walk:
             if codes := facts.codes(pad.input[0] if pad and pad.input else x):
                 facts.known[y] = _layers.average_pool(graph, node, codes, pad)
                 return
-        graph.keep(node)
+        if node.op_type == "Conv":
+            _padding.float_conv(graph, node)
+        else:
+            graph.keep(node)
         facts.follow(node)
 
     def _foreign(self, node: Foreign) -> None:
