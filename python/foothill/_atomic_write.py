@@ -17,6 +17,12 @@ def writing(path: Path) -> Iterator[None]:
         raise (OSError(fault.errno, reason) if fault.errno else OSError(reason)) from None
 
 
+def flush(temporary: Path, path: Path) -> None:
+    """Some file systems report a full disk only when the data is flushed."""
+    with writing(path), temporary.open("rb") as file:
+        os.fsync(file.fileno())
+
+
 @contextlib.contextmanager
 def atomic_write(paths: list[Path], inputs: Sequence[Path] = ()) -> Iterator[list[Path]]:
     """Yields temporary files, which replace `paths` only once all of them are on the disk."""
@@ -33,10 +39,8 @@ def atomic_write(paths: list[Path], inputs: Sequence[Path] = ()) -> Iterator[lis
                 folder = tempfile.TemporaryDirectory(prefix=".foothill-", dir=target.parent)
             written.append(Path(stack.enter_context(folder), path.name))
         yield written
-        # Some file systems report a full disk only when the data is flushed.
         for path, temporary in zip(paths, written, strict=True):
-            with writing(path), temporary.open("rb") as file:
-                os.fsync(file.fileno())
+            flush(temporary, path)
         for path, temporary, target in zip(paths, written, targets, strict=True):
             with writing(path):
                 temporary.replace(target)

@@ -8,7 +8,7 @@ import onnx
 from google.protobuf.message import EncodeError
 from onnx import ModelProto, TensorProto
 
-from foothill._atomic_write import atomic_write, writing
+from foothill._atomic_write import atomic_write, flush, writing
 from foothill.onnx._files import ONNX_FAULTS, first_line
 from foothill.onnx._tensors import stored_tensors, tensors
 
@@ -51,6 +51,9 @@ def save(model: ModelProto, destination: str | os.PathLike[str], *, check: bool)
         if check:
             _check(model, temporary)
         if large:
+            # A full disk must show before the old model is touched.
+            flush(temporary_data, data)
+            flush(temporary, path)
             path.unlink(missing_ok=True)  # so that no old model ever points into the new data
             temporary_data.replace(data)
 
@@ -75,11 +78,8 @@ def _take_tensors(model: ModelProto, location: str) -> Iterator[bytes]:
 
 
 def _write(temporary: Path, pieces: Iterable[bytes], target: Path) -> None:
-    """Flushes to the disk, so that a full one shows before the old model is touched."""
     with writing(target), temporary.open("wb") as file:
         file.writelines(pieces)
-        file.flush()
-        os.fsync(file.fileno())
 
 
 def _check(model: ModelProto, saved: Path) -> None:
