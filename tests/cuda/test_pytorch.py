@@ -1,12 +1,19 @@
-"""CUDA tensors from PyTorch. It uses unittest alone, to run wherever `make gpu-check` does."""
+"""CUDA tensors from PyTorch. `make gpu-check` runs this file as a script."""
 
 import os
+import sys
 import unittest
+from pathlib import Path
 
 import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+sys.path.append(str(Path(__file__).parents[1] / "python"))
+
 import foothill
+from ops import OPERATORS, dequant_swiglu_quant, dynamic_quant
+from support import I8, I32, I64, bits, describe, map_arrays, present, signed
+from support.tensors import to_numpy, to_torch
 
 
 def moved(value, device):
@@ -18,48 +25,15 @@ def contents(result):
     return [(t.dtype, t.shape, t.flatten().view(torch.uint8).tolist()) for t in tensors]
 
 
-def swiglu_args(counts):
-    return dict(
-        x=torch.randint(-999, 999, (9, 4096), dtype=torch.int32),
-        weight_scale=torch.rand(3, 4096) / 100,
-        activation_scale=torch.rand(9),
-        group_index=torch.tensor(counts),
-        quant_mode="dynamic",
-    )
-
-
-def quant_args(totals):
-    return dict(
-        x=torch.randn(9, 7168).bfloat16(),
-        smooth_scales=torch.randn(3, 7168).bfloat16(),
-        group_index=torch.tensor(totals, dtype=torch.int32),
-    )
-
-
-def codes(*shape):
-    return torch.randint(-128, 128, shape, dtype=torch.int8)
+def tensors(args):
+    """The arguments with their arrays as tensors of the same strides."""
+    return map_arrays(lambda a: torch.from_numpy(bits(a)).view(getattr(torch, a.dtype.name)), args)
 
 
 def calls():
-    x = torch.randn(2, 5, 3, 128).bfloat16()
-    yield foothill.dequant_swiglu_quant, swiglu_args([4, 0, 5])
-    yield foothill.dynamic_quant, quant_args([4, 4, 9])
-    yield foothill.dynamic_quant, dict(x=x.mT, dst_type="float8_e5m2", quant_mode="perchannel")
-    yield foothill.dynamic_quant, dict(x=x[:0], is_symmetrical=False)
-    yield foothill.la_preprocess, dict(query=x, key=x[:, :3], value=x.flip(1), align_len=8)
-    yield foothill.foreach_expm1, dict(x=[torch.randn(5000), torch.randn(()), torch.randn(0)])
-    words = (torch.arange(5) << 32).view(torch.uint64)
-    yield foothill.ascend_dequant_s16, dict(x0=codes(2, 5, 9).int() * 999, deq_scale=words)
-    scaled = dict(scale=torch.rand(13), output_dtype="bfloat16")
-    yield foothill.quant_matmul, dict(x1=codes(1, 37), x2=codes(37, 13), **scaled)
-    experts = dict(weight=codes(3, 64, 40), group_list=torch.tensor([4, 4, 8]))
-    yield foothill.grouped_matmul, dict(x=codes(9, 64), **experts)
-    yield foothill.swiglu, dict(x=x)
-    yield foothill.quantize, dict(x=x, scale=torch.rand(128) / 50)
-    rows, ids = x[0, :, 0], torch.randint(5, (5, 3), dtype=torch.int32)
-    routing = dict(expert_idx=ids, expert_num=5, quant_mode="dynamic")
-    yield foothill.moe_init_routing, dict(x=rows, **routing)
-    yield foothill.moe_token_unpermute, dict(x=rows, row_idx=ids.flatten(), probs=torch.rand(5, 3))
+    for op in OPERATORS.values():
+        for args in [*op.module.SAMPLES.values(), *getattr(op.module, "GPU_CALLS", ())]:
+            yield op, args
 
 
 HAS_GPU = foothill.built_with_cuda() and torch.cuda.is_available()
@@ -76,17 +50,21 @@ class OnTheGpu(unittest.TestCase):
     def test_results_are_on_the_device_and_have_the_bits_of_the_cpu(self):
         device = torch.device("cuda", torch.cuda.device_count() - 1)
         for op, args in calls():
-            with self.subTest(op.__name__):
-                result = op(**moved(args, device))
-                self.assertEqual(tree_leaves(result)[0].device, device)
-                self.assert_same(result, op(**args))
+            with self.subTest(f"{op}({describe(args)})"):
+                on_device = moved(tensors(args), device)
+                result = op(**on_device)
+                self.assertEqual({y.device for _, y in present(result)}, {device})
+                if op.is_bounded:
+                    op.assert_close(to_numpy(moved(result, "cpu")), op.oracle(**args), args)
+                else:
+                    self.assert_same(result, op(**tensors(args)))
 
                 out = tree_map_only(torch.Tensor, torch.empty_like, result)
-                self.assertIs(op(**moved(args, device), out=out), out)
+                self.assertIs(op(**on_device, out=out), out)
                 self.assert_same(out, result)
 
     def test_a_packed_weight_stays_on_its_device(self):
-        x, w = codes(70, 2048), codes(2048, 300)
+        x, w = to_torch(signed((70, 2048), I8)), to_torch(signed((2048, 300), I8))
         packed = foothill.pack_weight(w.cuda())
         self.assertEqual(packed.device, "cuda:0")
         self.assert_same(foothill.quant_matmul(x.cuda(), packed), (x.double() @ w.double()).int())
@@ -105,12 +83,11 @@ class OnTheGpu(unittest.TestCase):
             self.assert_same(result, foothill.dynamic_quant(values, quant_mode="pertensor"))
 
     def test_a_graph_replays_on_new_data(self):
-        for op, before, after in [
-            (foothill.dequant_swiglu_quant, swiglu_args([4, 0, 5]), swiglu_args([1, 3, 2])),
-            (foothill.dynamic_quant, quant_args([4, 4, 9]), quant_args([1, 7, 9])),
-        ]:
-            with self.subTest(op.__name__):
-                args, graph = moved(before, "cuda"), torch.cuda.CUDAGraph()
+        for op, table in (dequant_swiglu_quant, I64([1, 3, 2])), (dynamic_quant, I32([1, 7, 9])):
+            with self.subTest(op.name):
+                before = op.module.GPU_CALLS[0]
+                after = tensors(dict(x=before["x"][::-1].copy(), group_index=table))
+                args, graph = moved(tensors(before), "cuda"), torch.cuda.CUDAGraph()
                 with torch.cuda.graph(graph):
                     result = op(**args)
                 for name in "x", "group_index":

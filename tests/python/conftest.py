@@ -2,7 +2,7 @@ import pytest
 
 import foothill
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("ops", "support")
 
 
 @pytest.fixture(params=foothill.available_isas())

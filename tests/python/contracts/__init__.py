@@ -1,0 +1,1 @@
+"""What every operator promises. The suites find the operators' calls in `ops`."""

@@ -1,0 +1,3 @@
+from .calls import CASTS, GPU_CALLS, SAMPLES, TABLES, call, growing
+from .draws import draw_call, faults
+from .reference import assert_close, cast, oracle

@@ -1,0 +1,1 @@
+"""The package, the examples and the docs, as a user meets them."""

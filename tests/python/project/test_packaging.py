@@ -1,0 +1,81 @@
+"""The package as a user gets it, outside the checkout."""
+
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+import foothill
+
+ROOT = Path(__file__).parents[3]
+TOOLS = Path(sysconfig.get_path("scripts"))
+
+
+def run(*command, cwd):
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    return subprocess.check_output(command, cwd=cwd, env=environment, text=True)
+
+
+def check_wheel(folder, *arguments, with_cuda):
+    """Builds a wheel, and uses it in an environment that holds nothing else."""
+    run(sys.executable, "-m", "pip", "wheel", "--no-deps", *arguments, cwd=folder)
+    (wheel,) = folder.glob("foothill-*.whl")
+    run(TOOLS / "uv", "venv", "--python", sys.executable, "env", cwd=folder)
+    run(TOOLS / "uv", "pip", "install", "--python", "env/bin/python", wheel, cwd=folder)
+
+    (site,) = folder.glob("env/lib/*/site-packages")
+    assert not {"torch", "include", "lib", "lib64"} & {path.name for path in site.iterdir()}
+    assert (site / "foothill/py.typed").exists()
+    assert (site / "foothill/libfoothill_onnxruntime.so").exists()
+    assert "W8A8 MLP" in run("env/bin/foothill", "demo", cwd=folder)
+    probe = "import foothill; print(foothill.built_with_cuda())"
+    assert run("env/bin/python", "-c", probe, cwd=folder) == f"{with_cuda}\n"
+
+
+def test_a_wheel_runs_the_demo_without_torch(tmp_path):
+    already_built = "--no-build-isolation", f"-Cbuild-dir={ROOT}/build/dev", ROOT
+    check_wheel(tmp_path, *already_built, with_cuda=foothill.built_with_cuda())
+
+
+@pytest.mark.exhaustive
+def test_so_does_one_built_afresh_from_a_git_url(tmp_path):
+    source = tmp_path / "source"
+    listed = run("git", "ls-files", "--cached", "--others", "--exclude-standard", cwd=ROOT)
+    for name in listed.splitlines():
+        if (ROOT / name).exists():
+            (source / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, source / name)
+    run("git", "init", cwd=source)
+    run("git", "add", ".", cwd=source)
+    run("git", "-c", "user.name=test", "-c", "user.email=", "commit", "-m", "All", cwd=source)
+    afresh = "-Ccmake.define.FOOTHILL_CUDA=OFF", f"git+{source.as_uri()}"
+    check_wheel(tmp_path, *afresh, with_cuda=False)
+
+
+def configure(folder, *options):
+    """What CMake prints as it sets up the C++ library, with its lines unwrapped."""
+    deps = f"-DFOOTHILL_DEPS_DIR={ROOT}/build/deps"
+    command = [TOOLS / "cmake", "-S", ROOT, "-B", folder / "build", deps, *options]
+    return " ".join(subprocess.check_output(command, stderr=subprocess.STDOUT, text=True).split())
+
+
+def test_an_old_nvcc_costs_a_warning_and_not_the_build(tmp_path):
+    nvcc = tmp_path / "nvcc"
+    nvcc.write_text("#!/bin/sh\necho 'Cuda compilation tools, release 11.5, V11.5.119'\n")
+    nvcc.chmod(0o755)
+    printed = configure(tmp_path, f"-DCMAKE_CUDA_COMPILER={nvcc}")
+    assert "is not nvcc 12.4 or later" in printed
+    assert "CUDA back end: OFF" in printed
+
+
+@pytest.mark.exhaustive
+@pytest.mark.skipif(not foothill.built_with_cuda(), reason="needs nvcc")
+def test_so_does_a_toolkit_without_cublas(tmp_path):
+    (tmp_path / "cublasLt.h").write_text("#error not installed\n")
+    printed = configure(tmp_path, f"-DCMAKE_CXX_FLAGS=-I{tmp_path}")
+    assert "lacks cuBLAS's headers" in printed
+    assert "CUDA back end: OFF" in printed
