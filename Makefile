@@ -62,7 +62,8 @@ test-python: develop $(VENV)/dev.stamp
 	$(PYTEST)
 
 # The tests that lean on other libraries, with each at the lowest version that pyproject.toml allows.
-OLDEST_TESTS = $(addprefix tests/python/test_,torch.py compile.py npu_*.py dump_files.py onnx_nodes.py formats.py)
+OLDEST_TESTS = $(addprefix tests/python/,torch_tracing npu cli/test_dump_files.py onnx_models/test_nodes.py \
+  contracts/test_torch_tensors.py contracts/test_formats.py)
 test-oldest test-oldest-torch: develop packages
 	PYTHONPATH=$(OLDEST) $(PYTEST) $(OLDEST_TESTS)
 

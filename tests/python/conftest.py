@@ -1,8 +1,13 @@
+import os
+
 import pytest
 
 import foothill
 
 pytest.register_assert_rewrite("ops", "support")
+
+# Tests run one to a core, where torch's other threads would only spin.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 @pytest.fixture(params=foothill.available_isas())
@@ -12,3 +17,11 @@ def isa(request):
     foothill.set_isa(request.param)
     yield request.param
     foothill.set_isa(previous)
+
+
+@pytest.fixture
+def fresh_dynamo():
+    """Makes torch.compile forget what earlier tests compiled."""
+    import torch._dynamo
+
+    torch._dynamo.reset()

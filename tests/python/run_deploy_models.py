@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from onnx_support import converted, session
+from onnx_models.models import converted, session
 
 paths = sorted(Path(sys.argv[1]).glob("*_deploy.onnx"))
 assert paths

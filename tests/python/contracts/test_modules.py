@@ -15,7 +15,8 @@ def test_the_modules_are_those_of_the_registry():
 
 @every_operator
 def test_a_module_is_complete(op):
-    needed = ["oracle", "SAMPLES", "draw_call", "faults", "growing"]
+    needed = ["oracle", "SAMPLES", "draw_call", "faults"]
+    needed += ["growing"] * bool(op.definition.outputs)
     needed += ["assert_close"] * op.is_bounded
     assert [name for name in needed if not getattr(op.module, name, None)] == []
 

@@ -12,6 +12,7 @@ Besides the operator's own tests, it defines what the general suites need:
                          show, as pairs of the parameter to blame and the changed arguments.
     growing(view, n)     The input to blame, and a call in which it and the first result have n
                          elements or more. `view(dtype, *shape, value=0)` makes the tensors.
+                         An operator without outputs allocates nothing, and needs none.
 
 It may also define:
 
@@ -19,6 +20,7 @@ It may also define:
     multiplying(view, n)            As `growing`, with small inputs and a result of n * n elements.
     TABLES                          Inputs that become illegal when one entry is repeated.
     GPU_CALLS                       A list of calls to run on a GPU, in addition to the samples.
+    OTHER_NAMES                     Names in other libraries, by which the command must find it.
 
 `from ops import swiglu` gives that operator as a `support.operator.Operator`.
 """

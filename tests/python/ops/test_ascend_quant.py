@@ -20,6 +20,7 @@ def oracle(x, *, scale, offset, dst_type="int8", round_mode="Round", sqrt_mode=F
 
 
 SAMPLES = {"affine": dict(x=signed((2, 5, 37), F32), scale=9.5, offset=-3.0)}
+OTHER_NAMES = ["AscendQuant"]
 
 
 def draw_call(draw):

@@ -57,6 +57,7 @@ SAMPLES = {
     for dtype in (F32, BF16)
 }
 GPU_CALLS = [dict(x=[signed(shape, F32) for shape in [5000, (), 0]])]
+OTHER_NAMES = ["torch._foreach_expm1"]
 
 
 def draw_call(draw):

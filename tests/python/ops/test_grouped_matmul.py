@@ -96,6 +96,7 @@ SAMPLES = {
 }
 GPU_CALLS = [call((4, 0, 4), k=64, n=40, spare=1)]
 TABLES = ["group_list"]
+OTHER_NAMES = ["npu_grouped_matmul"]
 
 
 def draw_call(draw):

@@ -60,6 +60,7 @@ def sample(dtype, size=37):
 
 SAMPLES = {"float16": sample(F16), "bfloat16": sample(BF16)}
 GPU_CALLS = [sample(BF16, 128)]
+OTHER_NAMES = ["torch.ops.mindiesd.la_preprocess"]
 
 
 def draw_call(draw):

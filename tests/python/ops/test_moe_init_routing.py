@@ -98,6 +98,7 @@ SAMPLES = {
     ),
 }
 GPU_CALLS = [call(width=128, experts=5, quant_mode="dynamic")]
+OTHER_NAMES = ["npu_moe_init_routing_v2"]
 
 
 def draw_call(draw):

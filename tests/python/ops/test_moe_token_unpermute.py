@@ -39,6 +39,7 @@ SAMPLES = {
     )
 }
 GPU_CALLS = [dict(x=signed((5, 128), BF16), row_idx=uniform(15, I32, 0, 4), probs=factors(5, 3))]
+OTHER_NAMES = ["npu_moe_token_unpermute"]
 
 
 def draw_call(draw):

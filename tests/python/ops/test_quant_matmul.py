@@ -101,6 +101,7 @@ SAMPLES = {
     ),
 }
 GPU_CALLS = [call((1, 37), (37, 13), "bfloat16")]
+OTHER_NAMES = ["aclnnQuantMatmulV5"]
 
 
 def draw_call(draw):

@@ -50,6 +50,7 @@ def sample(axis, dst_type):
 
 SAMPLES = {"last": sample(2, "int8"), "inner": sample(1, "int4")}
 GPU_CALLS = [dict(x=signed((2, 5, 3, 128), BF16), scale=factors(128) / 20)]
+OTHER_NAMES = ["npu_quantize"]
 
 
 def draw_call(draw):

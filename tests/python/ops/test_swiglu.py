@@ -37,6 +37,7 @@ SAMPLES = {
     "inner": dict(x=signed((3, 6, 7), F32), dim=1),
 }
 GPU_CALLS = [dict(x=signed((2, 5, 3, 128), BF16))]
+OTHER_NAMES = ["npu_swiglu", "aclnnSwiglu"]
 
 
 def draw_call(draw):

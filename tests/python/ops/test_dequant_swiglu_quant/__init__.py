@@ -1,3 +1,3 @@
-from .calls import CASTS, GPU_CALLS, SAMPLES, TABLES, call, growing
+from .calls import CASTS, GPU_CALLS, OTHER_NAMES, SAMPLES, TABLES, call, growing
 from .draws import draw_call, faults
 from .reference import assert_close, cast, oracle

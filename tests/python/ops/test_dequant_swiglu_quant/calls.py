@@ -50,6 +50,7 @@ SAMPLES = {
 }
 GPU_CALLS = [call((9, 4096), groups=[4, 0, 5])]
 TABLES = ["group_index"]
+OTHER_NAMES = ["torch.ops.npu.npu_dequant_swiglu_quant"]
 
 
 def growing(view, n):

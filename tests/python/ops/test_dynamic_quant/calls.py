@@ -37,6 +37,7 @@ GPU_CALLS = [
     call((0, 5, 3, 128), BF16, is_symmetrical=False),
 ]
 TABLES = ["group_index"]
+OTHER_NAMES = ["torch_npu.npu_dynamic_quant"]
 
 
 def growing(view, n):

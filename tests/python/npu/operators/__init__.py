@@ -1,0 +1,19 @@
+"""One module for each family of torch_npu's operators, which tests what they compute.
+
+A module may also define these tables, which are gathered here for the general suites:
+
+    CALLS     For each operator's name, a call that an ascend910b accepts.
+    REFUSED   What the chip refuses: the name, the parameter to blame, and changes to that call.
+    LACKING   What Foothill does not implement: the name, and one changed argument.
+"""
+
+import importlib
+import pkgutil
+
+CALLS, REFUSED, LACKING = {}, [], []
+
+for found in pkgutil.iter_modules(__path__):
+    family = importlib.import_module(f".{found.name}", __name__)
+    CALLS |= getattr(family, "CALLS", {})
+    REFUSED += getattr(family, "REFUSED", [])
+    LACKING += getattr(family, "LACKING", [])

@@ -1,0 +1,1 @@
+"""ONNX models with Ascend's nodes, loaded and converted."""

@@ -1,0 +1,1 @@
+"""Foothill's functions under torch's compilers and tracers."""
