@@ -31,7 +31,7 @@ def tensors(args):
 
 
 def calls():
-    for op in OPERATORS.values():
+    for op in (op for op in OPERATORS.values() if op.definition.backends != "cpu"):
         for args in [*op.module.SAMPLES.values(), *getattr(op.module, "GPU_CALLS", ())]:
             yield op, args
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from support import map_arrays, members
+from support import map_arrays, members, wrong
 from support.draw import KNOWN_CHIPS, Signature, accepts, numpy_dtype
 
 ARRAY_DTYPES = [
-    *("bool", "int8", "uint8", "int16", "int32", "int64", "uint64"),
+    *("bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"),
     *("float8_e5m2", "float8_e4m3fn", "float16", "bfloat16", "float32", "float64"),
 ]
 OUTPUT_DTYPES = [*ARRAY_DTYPES, "int4", "hifloat8", "float4_e2m1", "float4_e1m2"]
@@ -44,7 +44,7 @@ def _chips(definition):
 
 
 def _arities(definition, args):
-    for name, arity in ((operand.name, operand.arity) for operand in definition.inputs):
+    for name, arity, *_ in definition.inputs:
         yield name, {name: "tensor"}
         if arity != "optional":
             yield name, {name: None}
@@ -57,14 +57,14 @@ def _arities(definition, args):
 
 def _attributes(definition):
     for attribute in definition.attributes:
-        wrong = ["other"] if attribute.default is None else [None, "other"]
+        values = ["other"] if attribute.optional else ["other", None]
         if attribute.choices:
-            wrong += [attribute.choices[0].swapcase(), 0]
-        elif isinstance(attribute.default, list | tuple | None):
-            wrong += [[0.5], [None], [2**64]]
-        elif not isinstance(attribute.default, float):
-            wrong += [0.5, 2**64]
-        yield from ((attribute.name, {attribute.name: value}) for value in wrong)
+            values += [attribute.choices[0].swapcase(), 0]
+        elif attribute.type == "ints":
+            values += [0.5, [0.5], [None], [2**64]]
+        elif attribute.type != "float":
+            values += [0.5, 2**64]
+        yield from wrong.values(attribute.name, *values)
 
 
 def faults(op, args, soc):

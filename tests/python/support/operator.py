@@ -52,8 +52,8 @@ class Operator(Function):
     def __init__(self, definition):
         super().__init__(definition.name)
         self.definition = definition
-        self.mutated = [x.name for x in definition.inputs if getattr(x, "mutated", False)]
-        self.is_bounded = getattr(definition, "exactness", "same_bits") == "bounded"
+        self.mutated = [x.name for x in definition.inputs if x.mutated]
+        self.is_bounded = definition.exactness == "bounded"
 
     @functools.cached_property
     def module(self):
