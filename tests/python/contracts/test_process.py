@@ -159,10 +159,10 @@ def test_cuda_tensors_without_a_device_get_errors_and_the_cpu_still_works():
     printed = python(code, CUDA_VISIBLE_DEVICES="")
     *refusals, first_failure, second_failure, result = printed.splitlines()
     assert refusals == [
-        "ValueError dynamic_quant smooth_scales must be on cuda:0 as x is, got cpu",
-        "ValueError dynamic_quant smooth_scales must be on cuda:0 as x is, got cuda:1",
-        "ValueError dynamic_quant smooth_scales must be on cpu as x is, got cuda:0",
-        "ValueError foreach_expm1 out must be on cuda:0 as x is, got cpu",
+        "ArgumentValueError dynamic_quant smooth_scales must be on cuda:0 as x is, got cpu",
+        "ArgumentValueError dynamic_quant smooth_scales must be on cuda:0 as x is, got cuda:1",
+        "ArgumentValueError dynamic_quant smooth_scales must be on cpu as x is, got cuda:0",
+        "ArgumentValueError foreach_expm1 out must be on cuda:0 as x is, got cpu",
     ]
     assert first_failure == second_failure
     assert first_failure.startswith("RuntimeError CUDA failed to find a device")

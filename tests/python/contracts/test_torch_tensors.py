@@ -11,8 +11,19 @@ from torch._subclasses import FakeTensorMode
 
 import foothill
 from ops import dynamic_quant, foreach_expm1
-from ops.every import every_call
-from support import BF16, F16, F32, I8, assert_same, cases, map_arrays, members, signed
+from ops.every import every_call, every_call_in_place
+from support import (
+    BF16,
+    F16,
+    F32,
+    I8,
+    assert_same,
+    cases,
+    map_arrays,
+    members,
+    signed,
+    tensor_names,
+)
 from support.tensors import to_numpy, to_torch
 
 
@@ -31,6 +42,17 @@ def test_out_is_filled_and_returned(op, args):
     out = map_arrays(lambda y: to_torch(np.zeros_like(y)), want)
     assert op(**map_arrays(to_torch, args), out=out) is out
     assert_same(to_numpy(out), want)
+
+
+@every_call_in_place
+def test_autograd_is_told_of_mutated_inputs(op, args):
+    tensors = map_arrays(to_torch, args)
+    versions = {name: tensors[name]._version for name in tensor_names(args)}
+    op.function(**tensors)
+    assert {name for name, old in versions.items() if tensors[name]._version > old} == {*op.mutated}
+    for name in op.mutated:
+        if tensors[name].is_floating_point():
+            op.refuses(name, **tensors | {name: tensors[name].clone().requires_grad_()})
 
 
 def test_views_are_read_where_they_lie():

@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 import torch
 from torch._dynamo.testing import CompileCounterWithBackend
+from torch._inductor.utils import run_and_get_code
 
 import foothill
-from ops.every import first_calls
+from ops.every import every_call_in_place, first_calls
 from support import BF16, I8, assert_same, cases, map_arrays, signed
 from support.tensors import to_numpy, to_torch
 from support.tracing import compiled
@@ -91,6 +92,15 @@ def test_inductor_calls_the_operators():
 
     args = half(3, 40), to_torch(signed((40, 12), I8))
     assert torch.equal(compiled(product, "inductor")(*args), product(*args))
+
+
+@every_call_in_place
+def test_inductor_does_not_copy_a_mutated_input(op, args):
+    function, tensors = op.function, map_arrays(to_torch, args)
+    _, (code,) = run_and_get_code(compiled(lambda: function(**tensors), "inductor"))
+    assert_same(to_numpy(tuple(tensors[name] for name in op.mutated)), op(**args))
+    assert f"torch.ops.foothill.{op}" in code
+    assert not re.search(r"empty_strided\w*\(", code), "a buffer was allocated"
 
 
 def test_a_padded_length_stays_symbolic():
