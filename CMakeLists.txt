@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(foothill VERSION 0.1.0 LANGUAGES CXX)
 
-option(FOOTHILL_ACLNN "Build the stand-in for CANN's aclnn C interface" OFF)
+option(FOOTHILL_ACLNN "Build the layer that implements CANN's aclnn C interface" OFF)
 option(FOOTHILL_CUDA "Build the CUDA back end if nvcc is found" ON)
 option(FOOTHILL_ONNXRUNTIME "Build the custom-op library for ONNX Runtime" ON)
 option(FOOTHILL_PYTHON "Build the Python extension, and install only that" OFF)
@@ -35,7 +35,7 @@ set_source_files_properties(src/cpu/stages.cc PROPERTIES SKIP_UNITY_BUILD_INCLUS
 # Everything but the CUDA back end, for which the tests have more than one.
 add_library(foothill_common OBJECT ${common})
 foothill_configure(foothill_common)
-foothill_cpu_kernels(common_objects ${cpu_kernels})
+foothill_cpu_kernels(foothill common_objects ${cpu_kernels})
 list(APPEND common_objects $<TARGET_OBJECTS:foothill_common>)
 
 # The whole library without CUDA, for whatever links no GPU code.
