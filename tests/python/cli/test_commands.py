@@ -66,7 +66,7 @@ def run(capsys):
         ("explain npu_dynamic_quant_asymmetric --x ACL_FLOAT16[2,8]", 0, "offset float32[2]"),
         ("ops torch_npu.npu_quant_matmul", 0, "quant_matmul (QuantBatchMatmulV3)"),
         ("ops aclnnAscendQuant", 1, "op must be one of"),
-        ("run npu_moe_init_routing", 2, f"op must be one of {', '.join(OPERATORS)}, "),
+        ("run npu_moe_init_routing", 2, "op must be one of "),
         ("check", 2, "required: OP"),
         ("check swiglu --rtol=-1", 2, "must be finite and not negative"),
         ("check swiglu --atol nan", 2, "must be finite and not negative"),

@@ -9,7 +9,7 @@ import pytest
 
 from tools.generate.__main__ import generated_files
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 HEAD = """
 cann_name = "Pool"
 summary = "Pools"
