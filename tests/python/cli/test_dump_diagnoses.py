@@ -5,7 +5,7 @@ import pytest
 from numpy import s_
 
 from foothill._cli import main
-from ops import OPERATORS, dequant_swiglu_quant, dynamic_quant, swiglu
+from ops import OPERATORS, dequant_swiglu_quant, dynamic_quant, quant_matmul, swiglu
 from support import BF16, F16, F32, cases, factors, signed
 
 from .dumps import named
@@ -214,14 +214,14 @@ OFFSET = np.linspace(-9, 9, 64, dtype=F32)
 def test_a_product_with_torch_npus_encoded_scale_passes(check, soc, given, variant):
     dtype = given["output_dtype"]
     offset = np.rint(OFFSET) if dtype == "int8" else None
-    y = oracle.quant_matmul(**MATMUL, scale=CUT_SCALE, offset=offset, output_dtype=dtype)
+    y = quant_matmul.oracle(**MATMUL, scale=CUT_SCALE, offset=offset, output_dtype=dtype)
     report = check("quant_matmul", MATMUL | given, dict(y=y), "--soc", soc)
     assert (report["pass"], report["chip_variant"]) == (True, variant)
 
 
 def test_a_scale_is_not_cut_beside_a_pertoken_scale(check):
     args = MATMUL | dict(pertoken_scale=np.ones(48, F32), output_dtype="float16")
-    y = oracle.quant_matmul(**args, scale=CUT_SCALE)
+    y = quant_matmul.oracle(**args, scale=CUT_SCALE)
     assert not check("quant_matmul", args | dict(scale=COLUMN_SCALE), dict(y=y))["pass"]
 
 
@@ -229,7 +229,7 @@ def test_a_scale_is_not_cut_beside_a_pertoken_scale(check):
 def test_bits_of_the_other_16_bit_float_are_named(check, due, twin):
     x = signed((64, 400), due)
     x[0, 200:] *= due(2**-12)  # These results are subnormal in float16.
-    y = oracle.swiglu(x.astype(F32)).astype(twin).view(np.uint16)
+    y = swiglu.oracle(x.astype(F32)).astype(twin).view(np.uint16)
     cause = f"y should be {np.dtype(due)}, but its bits are {np.dtype(twin)}"
     assert check("swiglu", dict(x=x), dict(y=y))["likely_causes"] == [cause]
     y[5, 5] ^= 0x4000
@@ -243,7 +243,7 @@ def test_slight_noise_does_not_hide_a_lost_tail(check, dtype):
 
     x = signed((64, 400), dtype)
     x[:8] /= 16  # Added noise is large beside these rows.
-    y, noise = oracle.swiglu(x), 3e-3 * np.random.default_rng(0).standard_normal((64, 200))
+    y, noise = swiglu.oracle(x), 3e-3 * np.random.default_rng(0).standard_normal((64, 200))
     for noisy in y * (1 + noise), y + np.abs(y).mean(dtype=F32) * noise:
         assert location(noisy) == []
         lost, stale = (overwritten(noisy, (s_[:, 192:], value)) for value in (0, 7))
@@ -263,6 +263,6 @@ def test_cores_that_all_write_the_first_rows(check):
 def test_random_errors_are_not_located_where_values_are_large(check, share):
     scale = overwritten(COLUMN_SCALE / 100, (s_[8:12], 0.01))
     args = MATMUL | dict(scale=scale, output_dtype="float16")
-    y = oracle.quant_matmul(**args)
+    y = quant_matmul.oracle(**args)
     y[np.random.default_rng(0).random(y.shape) < share] *= -1
     assert check("quant_matmul", args, dict(y=y))["outputs"]["y"]["location"] == []

@@ -13,7 +13,7 @@ import pytest
 import safetensors.numpy
 
 from foothill._cli import main
-from ops import dequant_swiglu_quant, dynamic_quant
+from ops import dequant_swiglu_quant, dynamic_quant, quant_matmul, swiglu
 from ops.every import every_call
 from support import BF16, F16, F32, assert_same, cases, formats, members, signed
 
@@ -314,7 +314,7 @@ def test_torch_is_imported_only_for_its_files(capsys, monkeypatch):
 
 def test_a_tensor_that_was_saved_from_an_npu(monkeypatch):
     torch = pytest.importorskip("torch")
-    y = torch.from_numpy(np.pad(oracle.dynamic_quant(X)[0].T, [(1, 0), (0, 0)]).copy())[1:].T
+    y = torch.from_numpy(np.pad(dynamic_quant.oracle(X)[0].T, [(1, 0), (0, 0)]).copy())[1:].T
 
     def rebuild():
         raise AssertionError("torch_npu is not called")
@@ -342,12 +342,12 @@ def test_a_pt_file_that_was_zipped_again():
             for name in saved.namelist():
                 copy.writestr(name, saved.read(name))
         assert main(["run", "dynamic_quant", "--x", "x.pt", "--y", "y.npy"]) == 0
-        assert_same([np.load("y.npy")], [oracle.dynamic_quant(X)[0]])
+        assert_same([np.load("y.npy")], [dynamic_quant.oracle(X)[0]])
 
 
 def test_a_zip_archive_is_not_taken_for_raw_bytes(capsys):
     with Path("y.bin").open("wb") as file:
-        np.savez(file, y=oracle.dynamic_quant(X)[0])
+        np.savez(file, y=dynamic_quant.oracle(X)[0])
     assert check_y("y.bin") == 2
     assert "'y.bin' is a zip archive" in capsys.readouterr().err
     Path("y.bin").write_bytes(b"PK\3\4".ljust(X.size))
@@ -364,7 +364,7 @@ def test_a_scale_with_32_bytes_for_each_row(capsys, rows):
 
 def test_raw_bfloat16_that_is_named_float16(capsys):
     np.save("x.npy", X)
-    oracle.swiglu(X).tofile("y.bin")
+    swiglu.oracle(X).tofile("y.bin")
     assert main(["check", "swiglu", "--x", "x.npy", "--y", "y.bin:fp16"]) == 2
     assert "read as float16: name it :bfloat16" in capsys.readouterr().err
 
@@ -373,7 +373,7 @@ def test_raw_bfloat16_that_is_named_float16(capsys):
 @cases("dtype", ["int8", "float16"])
 def test_a_forgotten_dtype_flag_is_named(capsys, place, dtype):
     args = dict(x1=signed((4, 8), np.int8), x2=signed((8, 6), np.int8), scale=F32([1e-3]))
-    y = oracle.quant_matmul(**args, output_dtype=dtype)
+    y = quant_matmul.oracle(**args, output_dtype=dtype)
     np.save("y.npy", y)
     y.tofile("y.bin")
     command = ["check", "quant_matmul", *as_flags(args), "--y", place]
@@ -388,10 +388,10 @@ def test_inputs_in_a_tuple_and_an_aclnn_name_without_its_prefix():
     x1, x2, bias = signed((4, 8), np.int8), signed((8, 6), np.int8), np.arange(6, dtype=np.int32)
     torch.save((torch.tensor(x1), torch.tensor(x2), None, None, torch.tensor(bias)), "in.pt")
     assert main(["run", "QuantMatmulV4", "--inputs", "in.pt", "--y", "y.npy"]) == 0
-    assert_same([np.load("y.npy")], [oracle.quant_matmul(x1, x2, bias=bias)])
+    assert_same([np.load("y.npy")], [quant_matmul.oracle(x1, x2, bias=bias)])
 
 
 def test_an_unused_entry_is_noted_once(capsys):
-    np.savez("all.npz", x=WORDS, y=oracle.dynamic_quant(X)[0], extra=WORDS)
+    np.savez("all.npz", x=WORDS, y=dynamic_quant.oracle(X)[0], extra=WORDS)
     assert main(["check", "dynamic_quant", "--inputs", "all.npz", "--outputs", "all.npz"]) == 0
     assert capsys.readouterr().out.count("'extra'") == 1
