@@ -76,10 +76,13 @@ bool is_tensor(nb::handle object) {
 // Returns a tensor's data, or null if it has none. A fake, functional or emptied tensor has null
 // storage, to which torch still adds a view's offset.
 void* data_of(nb::handle object, const DLTensor& dl) {
-  const auto offset = nb::cast<std::uintptr_t>(torch.storage_offset(object)) * dl.dtype.bits / 8;
   if (dl.data == nullptr) return nullptr;
   void* data = static_cast<char*>(dl.data) + dl.byte_offset;
-  return reinterpret_cast<std::uintptr_t>(data) == offset ? nullptr : data;
+  const auto address = reinterpret_cast<std::uintptr_t>(data);
+  // Asking for the offset shows in a small call's time, and only a fake's can come to 16 TiB.
+  if (Py_TYPE(object.ptr()) == torch.tensor_type && address >> 44 != 0) return data;
+  const auto offset = nb::cast<std::uintptr_t>(torch.storage_offset(object)) * dl.dtype.bits / 8;
+  return address == offset ? nullptr : data;
 }
 
 std::string attribute_text(nb::handle object, const char* name) {

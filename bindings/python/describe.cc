@@ -114,9 +114,11 @@ nb::tuple describe_onnx_nodes() {
 }
 
 nb::dict describe(const OpDef& op) {
-  const auto operand = [](const auto& def, bool mutated) {
-    constexpr std::array kArities = {"required", "optional", "list"};
-    return nb::make_tuple(def.name, kArities[static_cast<int>(def.arity)], def.doc, mutated);
+  const auto arity = [](const auto& def) {
+    return std::array{"required", "optional", "list"}[static_cast<int>(def.arity)];
+  };
+  const auto name_at = [](const auto& defs, std::optional<int> position) {
+    return position ? nb::cast(defs[*position].name) : nb::none();
   };
   const auto alias = [&](const Alias& other) {
     nb::dict presets;
@@ -136,9 +138,13 @@ nb::dict describe(const OpDef& op) {
   info["cann_name"] = op.cann_name;
   info["summary"] = op.summary;
   info["description"] = op.description;
-  info["inputs"] =
-      tuple_of(op.inputs, [&](const InputDef& def) { return operand(def, def.mutated); });
-  info["outputs"] = tuple_of(op.outputs, [&](const OutputDef& def) { return operand(def, false); });
+  info["inputs"] = tuple_of(op.inputs, [&](const InputDef& def) {
+    return nb::make_tuple(def.name, arity(def), def.doc, def.mutated);
+  });
+  info["outputs"] = tuple_of(op.outputs, [&](const OutputDef& def) {
+    return nb::make_tuple(def.name, arity(def), def.doc, false, name_at(op.attrs, def.dtype_attr),
+                          name_at(op.inputs, def.in_place_of));
+  });
   info["attributes"] = tuple_of(op.attrs, [](const AttrDef& def) {
     constexpr std::array kTypes = {"bool", "int", "float", "dtype", "choice", "ints"};
     return nb::make_tuple(def.name, kTypes[static_cast<int>(def.type)],

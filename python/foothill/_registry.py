@@ -18,6 +18,8 @@ class Operand(NamedTuple):
     arity: Literal["required", "optional", "list"]
     doc: str
     mutated: bool  # an input that is written in place
+    dtype_attr: str | None = None  # the attribute that chooses an output's dtype
+    in_place_of: str | None = None  # the input whose memory an output may take over
 
 
 class Attribute(NamedTuple):

@@ -40,8 +40,8 @@ class Call:
     @property
     def asked_dtype(self) -> str | None:
         """The dtype that an attribute chooses for the results, if one does."""
-        for name in (each.name for each in self.op.attributes if each.is_dtype):
-            if self.arguments[name] is not None:
+        for name in (each.dtype_attr for each in self.op.outputs):
+            if name is not None and self.arguments[name] is not None:
                 return _native.dtype_name(self.arguments[name], name)
         return None
 

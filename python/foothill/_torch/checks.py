@@ -103,10 +103,11 @@ def _check_out(definition: Definition, inputs: Sequence[Any], results: Any, out:
                 raise refuse(f"must be on {device} as {first} is, got {tensor.device}")
 
     written, read = _labelled(outputs, members), _labelled(definition.inputs, inputs)
-    if outputs[0].arity == "list":  # a foreach operator, which may work in place
-        for i, (x, y) in enumerate(zip(inputs[0], members[0], strict=True)):
-            if same_view(x, y):
-                del read[f"{definition.inputs[0].name}[{i}]"]
+    for output, tensors in zip(outputs, members, strict=True):
+        replaced = _labelled([output._replace(name=output.in_place_of or "")], [tensors])
+        for label, y in replaced.items():
+            if label in read and same_view(read[label], y):
+                del read[label]
     if clash := find_clash(written, read):
         raise refuse(_sharing(clash))
 

@@ -13,6 +13,7 @@ from foothill._errors import refusal
 from foothill._registry import Definition
 from foothill._torch.checks import check
 from foothill._torch.library import DEFINITIONS, flatten, from_schema, infer, to_schema
+from foothill._torch.memory import is_plain
 
 
 def trace(name: str, values: tuple[Any, ...], soc: str | None, out: Any) -> Any:
@@ -43,7 +44,12 @@ def trace(name: str, values: tuple[Any, ...], soc: str | None, out: Any) -> Any:
     if out is None:
         return result
     for destination, y in zip(flatten(out), flatten(result), strict=True):
-        if y is not None:
+        if y is None:
+            continue
+        if not compiling and is_plain(destination) and destination.is_inference():
+            with torch.inference_mode():  # as an eager call may write one anywhere
+                destination.copy_(y)
+        else:
             destination.copy_(y)
     return out
 

@@ -30,7 +30,7 @@ def main() -> None:
     try:
         install(options.soc, options.device, poison=options.poison)
     except (ValueError, RuntimeError) as refusal:
-        parser.error(str(refusal).removeprefix("install: "))
+        parser.error(f"could not {refusal}")
 
     sys.argv = options.script
     if options.module:

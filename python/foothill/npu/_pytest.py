@@ -40,7 +40,7 @@ class _StandIn(Loader):
         try:
             install(self.soc, self.device, poison=self.poison)
         except (ValueError, RuntimeError) as refusal:
-            raise pytest.UsageError(str(refusal).replace("install", "--npu-soc", 1)) from None
+            raise pytest.UsageError(f"--npu-soc could not {refusal}") from None
 
     def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
         return ModuleSpec(name, self, is_package=True) if name == "torch_npu" else None

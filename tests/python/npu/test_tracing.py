@@ -16,6 +16,10 @@ from .operators import CALLS
 pytestmark = pytest.mark.usefixtures("fresh_dynamo")
 
 
+# The other operators write in place, and their own modules check what that leaves.
+WITH_RESULTS = [name for name, args in CALLS.items() if not any("_cache" in key for key in args)]
+
+
 def each(function, value):
     return tree_map_only(torch.Tensor, function, value)
 
@@ -34,8 +38,7 @@ def test_the_samples_cover_every_operator():
     from foothill.npu._operators.translation import OPERATORS
 
     names = {f"{op.namespace}.{op.name}".removeprefix("npu.") for op in OPERATORS}
-    # These have their own tests, in npu/test_norms.py and npu/test_kv_cache.py.
-    assert {n for n in names if "rms_norm" not in n and "kv_cache" not in n} == CALLS.keys()
+    assert names == CALLS.keys()
 
 
 @cases("name", CALLS)
@@ -44,7 +47,7 @@ def test_opcheck(name):
     assert set(report.values()) == {"SUCCESS"}
 
 
-@cases("name", CALLS)
+@cases("name", WITH_RESULTS)
 def test_compiled_calls_give_the_same_bits(name):
     foothill.npu.install(poison=True)
     op, (args, kwargs) = find(name), positional(name, on_npu(CALLS[name]))
@@ -60,7 +63,7 @@ def test_meta_tensors(name):
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
-@cases("name", CALLS)
+@cases("name", WITH_RESULTS)
 def test_the_jit_tracer_records_the_call(name):
     first, *_ = CALLS[name]
     args = on_npu(CALLS[name])

@@ -247,3 +247,15 @@ def test_blocks_of_one_matrix_overlap_as_in_an_eager_call():
         args = dict(x=[block()], out=[block()])
         refused.append(isinstance(assert_as_eager("foreach_expm1", **args), tuple))
     assert 10 < sum(refused) < 50
+
+
+def test_out_may_be_an_inference_tensor_under_a_mode():
+    class Passing(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, func, types, args=(), kwargs=None):
+            return func(*args, **(kwargs or {}))
+
+    with torch.inference_mode():
+        out = torch.zeros(1)
+    with Passing():
+        foothill.swiglu(torch.tensor([40.0, 2.0]), out=out)
+    assert out.tolist() == [80]

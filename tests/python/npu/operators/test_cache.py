@@ -3,15 +3,10 @@
 import pytest
 import torch
 
-import foothill.npu
+from ..helpers import on_npu
 
 BLOCKS, PAGE, HEADS, SIZE = 3, 4, 2, 32
 SLOTS = [5, -1, 0, 11]
-
-
-@pytest.fixture(autouse=True)
-def as_910b():
-    foothill.npu.install("ascend910b")
 
 
 def scatter(*args, **kwargs):
@@ -28,6 +23,10 @@ def operands(seed=0):
     ]
 
 
+NAMES = "key", "value", "key_cache", "value_cache", "slot_mapping"
+CALLS = {"npu_scatter_pa_kv_cache": dict(zip(NAMES, operands(), strict=True), cache_mode="Norm")}
+
+
 def updated(key, value, key_cache, value_cache, slots):
     caches = key_cache.clone(), value_cache.clone()
     for cache, tokens in zip(caches, (key, value), strict=True):
@@ -37,10 +36,6 @@ def updated(key, value, key_cache, value_cache, slots):
 
 def as_nz(cache):
     return cache.view(BLOCKS, PAGE, -1, 16).transpose(1, 2).contiguous()
-
-
-def on_npu(tensors):
-    return [x.npu() for x in tensors]
 
 
 def assert_caches(args, want):
@@ -67,12 +62,6 @@ def test_only_the_caches_get_a_new_version():
     scatter(*args, cache_mode="Norm")
     bumped = [x._version > version for x, version in zip(args, before, strict=True)]
     assert bumped == [False, False, True, True, False]
-
-
-def test_opcheck():
-    op = torch.ops.npu.npu_scatter_pa_kv_cache.default
-    report = torch.library.opcheck(op, tuple(on_npu(operands())), dict(cache_mode="Norm"))
-    assert set(report.values()) == {"SUCCESS"}
 
 
 def test_a_compiled_call_writes_into_the_caches():

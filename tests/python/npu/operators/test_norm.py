@@ -2,16 +2,10 @@
 
 import pytest
 import torch
-from torch.utils._pytree import tree_map_only
 
 import foothill.npu
 
-
-@pytest.fixture(autouse=True)
-def as_910b():
-    foothill.npu.install("ascend910b")
-    yield
-    foothill.npu.install("ascend910b")
+from ..helpers import find, on_npu, run
 
 
 def normal(*shape, seed):
@@ -20,26 +14,13 @@ def normal(*shape, seed):
 
 X1, X2 = normal(2, 3, 32, seed=1), normal(2, 3, 32, seed=2)
 GAMMA, BETA, SMOOTH1, SMOOTH2 = (normal(32, seed=seed) for seed in range(3, 7))
-DYNAMIC = "npu.npu_add_rms_norm_dynamic_quant"
+DYNAMIC = "npu_add_rms_norm_dynamic_quant"
 CALLS = {
-    "npu.npu_rms_norm": (X1, GAMMA),
-    "npu.npu_add_rms_norm": (X1, X2, GAMMA),
-    "_C_ascend.npu_add_rms_norm_bias": (X1, X2, GAMMA, BETA),
-    DYNAMIC: (X1, X2, GAMMA),
+    "npu_rms_norm": dict(self=X1, gamma=GAMMA),
+    "npu_add_rms_norm": dict(x1=X1, x2=X2, gamma=GAMMA),
+    "_C_ascend.npu_add_rms_norm_bias": dict(x1=X1, x2=X2, gamma=GAMMA, beta=BETA),
+    DYNAMIC: dict(x1=X1, x2=X2, gamma=GAMMA),
 }
-
-
-def find(name):
-    namespace, name = name.split(".")
-    return getattr(getattr(torch.ops, namespace), name)
-
-
-def on_npu(tree):
-    return tree_map_only(torch.Tensor, lambda x: x.npu(), tree)
-
-
-def run(name, *args, **kwargs):
-    return [y.cpu() for y in find(name)(*on_npu(args), **on_npu(kwargs))]
 
 
 def rms_norm(x, epsilon):
@@ -54,17 +35,17 @@ def int4s(y):
 
 def test_rms_norm():
     y, rstd = rms_norm(X1, 0.5)
-    got = run("npu.npu_rms_norm", X1, GAMMA, epsilon=0.5)
-    torch.testing.assert_close(got, [y.half(), rstd.float()])
+    got = run("npu_rms_norm", X1, GAMMA, epsilon=0.5)
+    torch.testing.assert_close(list(got), [y.half(), rstd.float()])
 
 
 @pytest.mark.parametrize(
-    ("name", "beta"), [("npu.npu_add_rms_norm", []), ("_C_ascend.npu_add_rms_norm_bias", [BETA])]
+    ("name", "beta"), [("npu_add_rms_norm", []), ("_C_ascend.npu_add_rms_norm_bias", [BETA])]
 )
 def test_the_add_forms_normalize_the_rounded_sum(name, beta):
     y, rstd = rms_norm(X1 + X2, 0.5)
     got = run(name, X1, X2, GAMMA, *beta, 0.5)
-    torch.testing.assert_close(got, [sum(beta, y).half(), rstd.float(), X1 + X2])
+    torch.testing.assert_close(list(got), [sum(beta, y).half(), rstd.float(), X1 + X2])
 
 
 @pytest.mark.parametrize(("y_dtype", "top"), [(None, 127), (torch.quint4x2, 7), (285, 7)])
@@ -107,7 +88,7 @@ def test_refusals_name_the_option(kind, text, options):
 
 def test_a_refusal_has_torch_npus_name_for_the_parameter():
     with pytest.raises(RuntimeError, match=r"^npu_rms_norm: self must be"):
-        run("npu.npu_rms_norm", X1.int(), GAMMA)
+        run("npu_rms_norm", X1.int(), GAMMA)
 
 
 def test_a_bug_in_a_translation_is_no_refusal(monkeypatch):
@@ -118,14 +99,8 @@ def test_a_bug_in_a_translation_is_no_refusal(monkeypatch):
 
 @pytest.mark.parametrize("name", [name for name in CALLS if name != DYNAMIC])
 def test_backward_is_refused(name):
-    x, *rest = on_npu(CALLS[name])
+    x, *rest = on_npu(CALLS[name]).values()
     y, rstd, *_ = find(name)(x.requires_grad_(), *rest)
     assert not rstd.requires_grad
-    with pytest.raises(NotImplementedError, match=f"{name.split('.')[1]}: the gradient"):
+    with pytest.raises(NotImplementedError, match=f"{name.split('.')[-1]}: the gradient"):
         y.sum().backward()
-
-
-@pytest.mark.parametrize("name", CALLS)
-def test_opcheck(name):
-    report = torch.library.opcheck(find(name).default, on_npu(CALLS[name]))
-    assert set(report.values()) == {"SUCCESS"}
