@@ -8,6 +8,7 @@ from typing import Any
 
 from foothill._dumps import convert
 from foothill._dumps.call import operand_of, results_of
+from foothill._dumps.dtype_flag import other_choice
 from foothill._dumps.formats import Format
 from foothill._dumps.place import TORCH_FILES, Place
 from foothill._dumps.reading import Files
@@ -53,19 +54,21 @@ class Reader:
 
         names = {operand.name for operand in self.op.inputs + results_of(self.op)}
         if unused := [key for key in held if operand_of(key) not in names]:
-            self.notes.append(f"{whole} has entries that are no tensor of {self.op.name}: {unused}")
+            note = f"{whole} has entries that are no tensor of {self.op.name}: {unused}"
+            if note not in self.notes:  # One archive may hold both the inputs and the outputs.
+                self.notes.append(note)
         return found
 
     def _by_name(self, archive: Place, operands: list[Operand]) -> dict[str, str]:
-        """The archive's keys. A tuple that torch saved has the results in their order."""
+        """The archive's keys. A tuple that torch saved has the operands in their order."""
         keys = self._files.keys(archive)
-        names = {}
-        if archive.suffix in TORCH_FILES and operands == results_of(self.op):
-            if operands[0].arity == "list":
-                names = {str(i): f"{operands[0].name}.{i}" for i in range(len(keys))}
-            else:
-                names = {str(i): operand.name for i, operand in enumerate(operands)}
-        return {names.get(key, key): key for key in keys}
+        if archive.suffix not in TORCH_FILES:
+            return {key: key for key in keys}
+        if len(operands) == 1 and operands[0].arity == "list" and all(map(str.isdecimal, keys)):
+            return {f"{operands[0].name}.{key}": key for key in keys}
+        names = {str(i): operand.name for i, operand in enumerate(operands)}
+        parts = (key.partition(".") for key in keys)
+        return {names.get(head, head) + dot + rest: head + dot + rest for head, dot, rest in parts}
 
     def _members(self, place: Place) -> list[Place]:
         """A list that torch saved stands for all its members."""
@@ -97,8 +100,16 @@ class Reader:
     def output(self, place: Place, name: str, form: Format, want: Array) -> Array:
         place = self._files.locate(place, name)
         stored = self._files.open(place)
-        array = convert.like_output(stored, place, name, form, want)
-        if not place.dtype and not stored.may_be_bits and stored.dtype != form.dtype:
+        other, advice = other_choice(self.op, stored, place, name, want) or (None, None)
+        try:
+            array = convert.like_output(stored, place, name, form, want)
+        except ValueError as refusal:
+            if other:
+                raise ValueError(f"{refusal}. {advice}") from None
+            raise
+        if other and other.dtype.itemsize < want.itemsize:
+            self.notes.append(f"{place} holds {other.name}. {advice}")
+        elif not place.dtype and not stored.may_be_bits and stored.dtype != form.dtype:
             self.notes.append(f"the {stored.dtype} values of {name} were read as {form.name}")
         return array
 

@@ -185,3 +185,84 @@ def test_no_chip_variant_is_read_into_a_dump_that_is_all_wrong(check):
     y = x + 1
     y[::1000] = np.exp(x[::1000]) - 1
     assert check("foreach_expm1", dict(x=[x]), {"y.0": y})["chip_variant"] is None
+
+
+MATMUL = dict(x1=signed((48, 96), np.int8), x2=signed((96, 64), np.int8))
+COLUMN_SCALE = np.linspace(1e-4, 1e-3, 64, dtype=F32)
+CUT_SCALE = (COLUMN_SCALE.view(np.int32) >> 13 << 13).view(F32)
+OFFSET = np.linspace(-9, 9, 64, dtype=F32)
+
+
+@cases("soc", ["ascend910b", "ascend950"])
+@cases(
+    ("given", "variant"),
+    [
+        (dict(scale=COLUMN_SCALE, output_dtype="float16"), "keeps the top 19 bits of scale"),
+        (
+            dict(scale=COLUMN_SCALE, offset=OFFSET, output_dtype="int8"),
+            "keeps the top 19 bits of scale and rounds offset to an integer",
+        ),
+        (
+            dict(
+                scale=CUT_SCALE.view(np.int32) | (np.rint(OFFSET).astype(np.int64) & 511) << 37,
+                output_dtype="int8",
+            ),
+            "adds the offset in the int64 scale",
+        ),
+    ],
+)
+def test_a_product_with_torch_npus_encoded_scale_passes(check, soc, given, variant):
+    dtype = given["output_dtype"]
+    offset = np.rint(OFFSET) if dtype == "int8" else None
+    y = oracle.quant_matmul(**MATMUL, scale=CUT_SCALE, offset=offset, output_dtype=dtype)
+    report = check("quant_matmul", MATMUL | given, dict(y=y), "--soc", soc)
+    assert (report["pass"], report["chip_variant"]) == (True, variant)
+
+
+def test_a_scale_is_not_cut_beside_a_pertoken_scale(check):
+    args = MATMUL | dict(pertoken_scale=np.ones(48, F32), output_dtype="float16")
+    y = oracle.quant_matmul(**args, scale=CUT_SCALE)
+    assert not check("quant_matmul", args | dict(scale=COLUMN_SCALE), dict(y=y))["pass"]
+
+
+@cases(("due", "twin"), [(F16, BF16), (BF16, F16)])
+def test_bits_of_the_other_16_bit_float_are_named(check, due, twin):
+    x = signed((64, 400), due)
+    x[0, 200:] *= due(2**-12)  # These results are subnormal in float16.
+    y = oracle.swiglu(x.astype(F32)).astype(twin).view(np.uint16)
+    cause = f"y should be {np.dtype(due)}, but its bits are {np.dtype(twin)}"
+    assert check("swiglu", dict(x=x), dict(y=y))["likely_causes"] == [cause]
+    y[5, 5] ^= 0x4000
+    assert check("swiglu", dict(x=x), dict(y=y))["likely_causes"] == []
+
+
+@cases("dtype", [F16, F32])
+def test_slight_noise_does_not_hide_a_lost_tail(check, dtype):
+    def location(y):
+        return check("swiglu", dict(x=x), dict(y=y.astype(dtype)))["outputs"]["y"]["location"]
+
+    x = signed((64, 400), dtype)
+    x[:8] /= 16  # Added noise is large beside these rows.
+    y, noise = oracle.swiglu(x), 3e-3 * np.random.default_rng(0).standard_normal((64, 200))
+    for noisy in y * (1 + noise), y + np.abs(y).mean(dtype=F32) * noise:
+        assert location(noisy) == []
+        lost, stale = (overwritten(noisy, (s_[:, 192:], value)) for value in (0, 7))
+        assert location(lost) == ["Columns 192 to 199 are all zero"]
+        assert location(stale) == ["The gross errors are all in columns 192 to 199, and all 7"]
+
+
+def test_cores_that_all_write_the_first_rows(check):
+    y = overwritten(Y, (s_[:8], Y[56:]), (s_[8:], 0))
+    assert check("dynamic_quant", dict(x=X), dict(y=y))["outputs"]["y"]["location"] == [
+        "Rows 0 to 7 hold what belongs in rows 56 to 63",
+        "Rows 8 to 63 are all zero",
+    ]
+
+
+@cases("share", [0.05, 0.2, 1])
+def test_random_errors_are_not_located_where_values_are_large(check, share):
+    scale = overwritten(COLUMN_SCALE / 100, (s_[8:12], 0.01))
+    args = MATMUL | dict(scale=scale, output_dtype="float16")
+    y = oracle.quant_matmul(**args)
+    y[np.random.default_rng(0).random(y.shape) < share] *= -1
+    assert check("quant_matmul", args, dict(y=y))["outputs"]["y"]["location"] == []
