@@ -104,12 +104,12 @@ def int_product(weight: Tensor) -> Callable[[Tensor], Tensor]:
 
 def float_product(weight: Tensor) -> Callable[[Tensor], Tensor]:
     depth = 1024  # this many int8 products sum to at most 2^24, so float32 holds them exactly
-    slabs = torch.split(weight.float(), depth)
+    k_blocks = torch.split(weight.float(), depth)
 
     def product(codes: Tensor) -> Tensor:
-        if len(slabs) == 1:
-            return codes @ slabs[0]
-        parts = [(a @ b).int() for a, b in zip(torch.split(codes, depth, 1), slabs, strict=True)]
+        if len(k_blocks) == 1:
+            return codes @ k_blocks[0]
+        parts = [(a @ b).int() for a, b in zip(torch.split(codes, depth, 1), k_blocks, strict=True)]
         return functools.reduce(Tensor.add_, parts).float()
 
     return product

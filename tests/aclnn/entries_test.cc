@@ -1,4 +1,4 @@
-// Each operator's rules at this layer, and the habits of existing programs.
+// Each operator's rules at this layer, and what existing programs rely on.
 #include "support.h"
 
 namespace foothill::testing {

@@ -90,6 +90,11 @@ Tensor uint64_scales(const Shape& shape, std::uint64_t free_bits, std::uint64_t 
   return all;
 }
 
+std::vector<Shape> norm_shapes() {
+  return {{1, 1},     {5, 7},     {3, 64},     {2, 3, 264}, {9, 1001},
+          {40, 2048}, {2, 65544}, {1, 131075}, {0, 8}};
+}
+
 std::vector<ChannelCase> channel_cases() {
   std::vector<ChannelCase> cases;
   for (const Shape& shape : {Shape{3, 37}, Shape{2, 5, 7}, Shape{2, 3, 200}, Shape{0, 3}}) {

@@ -35,6 +35,9 @@ std::vector<int64_t> counts_of(int64_t groups);
 // Returns uint64 scales with a small multiplier, any value in `free_bits`, and `set_bits` set.
 Tensor uint64_scales(const Shape& shape, std::uint64_t free_bits, std::uint64_t set_bits);
 
+// Returns shapes whose rows end on either side of a vector, of the partial sums and of a chunk.
+std::vector<Shape> norm_shapes();
+
 // The choices take turns, so that those of lists with coprime lengths meet in every combination.
 // GCC 12 for AArch64 miscompiles a list of int-sized enumerators that `using enum` brought in.
 template <class T>

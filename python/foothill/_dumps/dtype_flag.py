@@ -10,9 +10,10 @@ def other_choice(
     op: Definition, stored: Stored, place: Place, name: str, want: Array
 ) -> tuple[Format, str] | None:
     """Returns the dump's format and a sentence of advice, if a flag could have chosen it."""
-    flags = [f"--{each.name.replace('_', '-')}" for each in op.attributes if each.is_dtype]
-    if not flags or name != op.outputs[0].name:
+    attribute = next((each.dtype_attr for each in op.outputs if each.name == name), None)
+    if attribute is None:
         return None
+    flag = "--" + attribute.replace("_", "-")
     forms = map(Format, sorted(op.dtypes_of(name)))
     choices = [each for each in forms if not each.is_tabled]
     if place.is_raw and not place.dtype:  # Only its size tells its dtype.
@@ -27,4 +28,4 @@ def other_choice(
     if not choices:
         return None
     names = " or ".join(each.name for each in choices)
-    return choices[0], f"If the device made {name} as {names}, say so with {flags[0]}"
+    return choices[0], f"If the device made {name} as {names}, say so with {flag}"

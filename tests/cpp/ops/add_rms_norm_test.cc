@@ -15,15 +15,7 @@ void example() {
 
 void add_samples(Samples& all) {
   int turn = 0;
-  for (const Shape& shape : std::initializer_list<Shape>{{1, 1},
-                                                         {5, 7},
-                                                         {3, 64},
-                                                         {2, 3, 264},
-                                                         {9, 1001},
-                                                         {40, 2048},
-                                                         {2, 65544},
-                                                         {1, 131075},
-                                                         {0, 8}}) {
+  for (const Shape& shape : norm_shapes()) {
     const DType dtype = kFloatDTypes[turn++ % 3];
     AddRmsNormOptions o;
     if (turn % 2 == 0) o.beta = moderate(dtype, {shape[-1]}, 0);

@@ -13,21 +13,14 @@ void example() {
 
 void add_samples(Samples& all) {
   int turn = 0;
-  for (const Shape& shape : std::initializer_list<Shape>{{1, 1},
-                                                         {5, 7},
-                                                         {3, 64},
-                                                         {2, 3, 264},
-                                                         {9, 1001},
-                                                         {40, 2048},
-                                                         {2, 65544},
-                                                         {1, 131075},
-                                                         {0, 8},
-                                                         {2, 0}}) {
+  for (const Shape& shape : norm_shapes()) {
     const DType dtype = kFloatDTypes[++turn % 3];
     all.push_back({text(dtype), call_of(moderate(dtype, shape),
                                         moderate(turn % 2 == 0 ? dtype : kFloat32, {shape[-1]}),
                                         RmsNormOptions{})});
   }
+  all.push_back(
+      {"no columns", call_of(wild(kFloat16, {2, 0}), wild(kFloat16, {0}), RmsNormOptions{})});
   for (const DType dtype : kFloatDTypes) {
     all.push_back({"two axes", call_of(moderate(dtype, {3, 6, 50}), moderate(dtype, {6, 50}),
                                        RmsNormOptions{.epsilon = 0})});
