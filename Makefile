@@ -2,6 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 CUDA ?= ON
+CLANG_TIDY ?= clang-tidy
 JOBS ?= $(shell nproc)
 OFFLINE_DEPS ?= build/offline-deps
 OLDEST := $(abspath $(VENV))/oldest
@@ -113,7 +114,7 @@ mypy: $(VENV)/dev.stamp
 	$(BIN)/mypy
 
 tidy: develop
-	$(BIN)/python .ci/tidy.py build/dev $(TIDY_FLAGS)
+	$(BIN)/python .ci/tidy.py build/dev --program=$(CLANG_TIDY) $(TIDY_FLAGS)
 
 # Writes all that follows from the operators' op.toml files.
 generate: $(VENV)/lint.stamp

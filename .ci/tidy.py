@@ -35,6 +35,7 @@ def for_clang(entry: Entry, file: str) -> Entry:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path)
+    parser.add_argument("--program", default="clang-tidy")
     parser.add_argument(
         "--each",
         action="store_true",
@@ -63,7 +64,7 @@ def main() -> int:
         Path(folder, "compile_commands.json").write_text(json.dumps(jobs))
 
         def passes(job: Entry) -> bool:
-            command = ["clang-tidy", "--quiet", "-p", folder, job["file"]]
+            command = [arguments.program, "--quiet", "-p", folder, job["file"]]
             done = subprocess.run(command, capture_output=True, text=True)
             if done.returncode != 0:
                 print(done.stdout, done.stderr, flush=True)

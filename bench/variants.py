@@ -1,4 +1,4 @@
-"""Modes, formats and families of shapes of the core five, each at about n elements of input.
+"""Modes, formats and families of shapes of five fused operators, each at about n elements of input.
 
 An operator's first variant is its headline case.
 """

@@ -44,10 +44,11 @@ Choice choice_from(nb::handle value, const AttrDef& def, const Parameter& parame
   return Choice(found - def.choices.begin());
 }
 
-Ints ints_from(nb::handle value, const Parameter& parameter) {
+Ints ints_from(nb::handle value, Parameter parameter) {
   if (!is_sequence(value)) parameter.expected("a list of integers", value);
   Ints ints;
   for (const nb::handle member : nb::tuple(value)) {
+    parameter.member = ints.size();
     ints.push_back(is_bool(member) ? bool_from(member, parameter)
                                    : integer_from(member, parameter));
   }

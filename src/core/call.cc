@@ -51,7 +51,8 @@ void require_disjoint(const Call& call, bool with_outputs) {
     for (std::size_t member = 0; member < call.outputs[i].size(); ++member) {
       add(def, call.outputs[i], member, /*writes=*/true);
     }
-    if (def.in_place_of) replaced_by[*def.in_place_of] = &call.outputs[i];
+    if (def.in_place_of && !call.outputs[i].empty())
+      replaced_by[*def.in_place_of] = &call.outputs[i];
   }
   for (std::size_t i = 0; i < call.op.inputs.size(); ++i) {
     for (std::size_t member = 0; member < call.inputs[i].size(); ++member) {

@@ -72,7 +72,8 @@ const OpDef& scatter_pa_kv_cache::def() {
                        .choices = {"plain", "nz"}}},
             .exactness = Exactness::kSameBits,
             .backends = Backends::kCpuAndCuda,
-            .torch_npu_names = {{.name = "npu_scatter_pa_kv_cache"}},
+            .torch_npu_names = {{.name = "npu_scatter_pa_kv_cache",
+                                 .presets = {{0, Choice(CacheMode::kNz)}}}},
             .aclnn_names = {{.name = "aclnnScatterPaKvCache"}}};
       },
       implementation);

@@ -38,6 +38,7 @@ TEST(DTypeRows, AVariableHasOneValueInARow) {
   std::vector<DTypeRow> rows;
   expand_row({T, T | kFloat32, U, kBool}, rows);
   std::vector<std::string> texts;
+  texts.reserve(rows.size());
   for (const DTypeRow& row : rows)
     texts.push_back(concat(row[0], ", ", row[1], ", ", row[2], ", ", row[3]));
   EXPECT_EQ(texts, (std::vector<std::string>{"float16, float32 or float16, int32, bool",

@@ -45,7 +45,11 @@ def main() -> int:
         print(f"{name} is stale: run `make generate`" if check else f"wrote {name}")
         if not check:
             (ROOT / name).write_text(text, "utf-8")
-    return int(check and bool(stale))
+    public = (path.relative_to(ROOT) for path in ROOT.glob("include/foothill/ops/*.h"))
+    orphans = [name for name in public if str(name) not in files]
+    for orphan in orphans:
+        print(f"{orphan} belongs to no operator: delete it")
+    return int(bool(orphans) or (check and bool(stale)))
 
 
 if __name__ == "__main__":

@@ -124,10 +124,29 @@ class Operator:
 
     def position(self, name: str) -> int:
         """Where an input stands among the inputs, or an attribute among the attributes."""
-        for entries in self.inputs, self.attributes:
-            if name in (names := [entry.name for entry in entries]):
-                return names.index(name)
-        raise ValueError(f"{self.folder}/op.toml: {name!r} is no input or attribute")
+        inputs = [entry.name for entry in self.inputs]
+        return (inputs if name in inputs else [each.name for each in self.attributes]).index(name)
+
+
+def _check_references(op: Operator) -> None:
+    """Refuses keys of the wrong form, and names that stand for nothing of the right kind."""
+    inputs = {each.name for each in op.inputs}
+    attributes = {each.name: each.type for each in op.attributes}
+    if not isinstance(op.torch_npu, list) or not isinstance(op.aclnn, list):
+        raise ValueError("torch_npu and aclnn must be lists of names")
+    for alias, presets in op.presets.items():
+        if alias not in op.torch_npu + op.aclnn or not presets.keys() <= attributes.keys():
+            raise ValueError(f"presets must map one of its names to attributes, unlike {alias}")
+    for each in op.inputs:
+        if not isinstance(each.rank, (list, tuple)) or len(each.rank) != 2:
+            raise ValueError(f"the rank of {each.name} must be [lowest, highest]")
+        if each.ignored_without not in (None, *inputs):
+            raise ValueError(f"ignored_without must be an input, got {each.ignored_without!r}")
+    for output in op.outputs:
+        if output.in_place_of not in (None, *inputs):
+            raise ValueError(f"in_place_of must be an input, got {output.in_place_of!r}")
+        if output.dtype_attr is not None and attributes.get(output.dtype_attr) != "dtype":
+            raise ValueError(f"dtype_attr must be a dtype attribute, got {output.dtype_attr!r}")
 
 
 def _check(op: Operator) -> None:
@@ -140,11 +159,15 @@ def _check(op: Operator) -> None:
         raise ValueError(f"backends must be cpu and cuda, cpu, or composed, got {op.backends}")
     if not op.inputs or op.inputs[0].optional:
         raise ValueError("the first input must be a required one, as it gives the call its device")
+    _check_references(op)
     if op.onnx is not None and (not op.outputs or any(each.mutated for each in op.inputs)):
         raise ValueError("an ONNX node must have an output, and cannot write an input in place")
     for each in op.attributes:
         if each.enum is None and each.type not in ("bool", "int", "float", "ints", "dtype"):
             raise ValueError(f"{each.name} has the unknown type {each.type!r}")
+        kind = {"bool": bool, "int": int, "float": float, "ints": list}.get(each.type, str)
+        if each.default is not None and type(each.default) is not kind:
+            raise ValueError(f"the default of {each.name} is not of the type {each.type}")
         if each.type == "dtype" and each.default not in (None, *DTYPES):
             raise ValueError(f"the default of {each.name} is no dtype")
         if each.enum is not None and each.default not in (None, *each.enum.choices):

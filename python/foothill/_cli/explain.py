@@ -30,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_flags(sub: argparse.ArgumentParser, op: Definition) -> None:
-    for name, arity, doc, _ in op.inputs:
+    for name, arity, doc, *_ in op.inputs:
         sub.add_argument(
             *flags(name),
             type=tensor_spec,

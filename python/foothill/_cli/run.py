@@ -23,7 +23,7 @@ def add_files(sub: argparse.ArgumentParser, op: Definition, outputs_are: str = "
     ):
         group = sub.add_argument_group(role)
         group.add_argument(f"--{side}", metavar="ARCHIVE", help="all of them, by their names")
-        for name, arity, doc, _ in operands:
+        for name, arity, doc, *_ in operands:
             many = arity == "list"
             group.add_argument(
                 *flags(name),

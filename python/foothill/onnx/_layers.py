@@ -159,7 +159,9 @@ def _weight(graph: Graph, node: NodeProto) -> Array:
     if given is not None and given != taken:
         mismatch = f"its weight takes {taken} channels and its input has {given}"
         if (given + 1) // 2 == taken:
-            raise ValueError(f"{mismatch}, so it is 4-bit and packed, which is not supported")
+            raise ValueError(
+                f"{mismatch}, so it holds two 4-bit values in a byte, which is not supported"
+            )
         raise ValueError(mismatch)
     _check_in_floats(graph, node)
     return w

@@ -111,3 +111,8 @@ def test_help_has_the_descriptions(command, op):
         assert status == 0
         for doc in op.description, *(each.doc for each in described):
             assert "".join(doc.split()) in text.replace(" ", "")
+
+
+def test_torch_npus_name_implies_its_default_layout():
+    for name, mode in ("scatter_pa_kv_cache", "plain"), ("npu_scatter_pa_kv_cache", "nz"):
+        assert [each.default for each in _registry.find(name).attributes] == [mode]

@@ -274,7 +274,7 @@ def test_a_weight_may_come_through_other_nodes(load, offset):
 
 
 @both_ways
-def test_codes_keep_their_zero_point_through_moves_and_serve_several_cores(load):
+def test_codes_keep_their_zero_point_through_moves_and_serve_several_layers(load):
     nodes = [
         node("Transpose", "q", "t"),
         node("Concat", "t t", "c", axis=0),
@@ -303,16 +303,16 @@ def test_any_batch_and_stale_or_unsorted_graphs(load):
 
 
 @both_ways
-def test_a_core_in_a_branch_reads_codes_and_weights_from_outside(load):
+def test_a_layer_in_a_branch_reads_codes_and_weights_from_outside(load):
     proto, want = matmul_layer()
-    quant, core, dequant = proto.graph.node
+    quant, layer_node, dequant = proto.graph.node
     dequant.output[0] = "a"
     other = [
         node("AscendAntiQuant", "q", "f", scale=0.5, offset=0.0),
         node("MatMul", "f zeros", "b"),
     ]
     branches = dict(
-        then_branch=graph([core, dequant], {}, dict(a=want)),
+        then_branch=graph([layer_node, dequant], {}, dict(a=want)),
         else_branch=graph(other, {}, dict(b=want), dict(zeros=np.zeros((6, 5), F32))),
     )
     feeds = dict(x=ROWS, flag=np.array(True))
@@ -341,7 +341,7 @@ def test_a_layer_in_a_local_function(load):
 
 @both_ways
 @cases(
-    ("reason", "core"),
+    ("reason", "layer_node"),
     [
         ("4-bit and packed", node("Conv", "q half", "s")),
         ("weight must be constant", node("MatMul", "q q", "s")),
@@ -362,10 +362,10 @@ def test_a_layer_in_a_local_function(load):
         ("no int8 form", node("LSTM", "q w w", "s")),
     ],
 )
-def test_a_core_that_cannot_be_rewritten_is_named(load, reason, core):
+def test_a_layer_that_cannot_be_rewritten_is_named(load, reason, layer_node):
     constants = dict(w=MATRIX, k=KERNEL, half=KERNEL[:, :2], floats=F32(MATRIX), one=BIAS[:1])
-    nodes = [node("AscendQuant", "x", "q", **QUANT), core]
-    with pytest.raises(ValueError, match=f"{core.op_type} node 's_node': .*{reason}"):
+    nodes = [node("AscendQuant", "x", "q", **QUANT), layer_node]
+    with pytest.raises(ValueError, match=f"{layer_node.op_type} node 's_node': .*{reason}"):
         load(model(nodes, dict(x=IMAGES), dict(s=I32(IMAGES)), constants))
 
 
