@@ -160,7 +160,7 @@ def _weight(graph: Graph, node: NodeProto) -> Array:
         mismatch = f"its weight takes {taken} channels and its input has {given}"
         if (given + 1) // 2 == taken:
             raise ValueError(
-                f"{mismatch}, so it holds two 4-bit values in a byte, which is not supported"
+                f"{mismatch}: two 4-bit values in a byte are not supported"
             )
         raise ValueError(mismatch)
     _check_in_floats(graph, node)
