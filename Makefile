@@ -69,7 +69,7 @@ test-oldest test-oldest-torch: develop packages
 	PYTHONPATH=$(OLDEST) $(PYTEST) $(OLDEST_TESTS)
 
 test-sanitizers: $(VENV)/build.stamp
-	$(BIN)/cmake -S . -B build/address $(SANITIZED) -DCMAKE_CXX_FLAGS="$(ADDRESS)"
+	$(BIN)/cmake -S . -B build/address $(SANITIZED) -DCMAKE_CXX_FLAGS="$(ADDRESS)" -DFOOTHILL_SKIP_TARGET=$(SKIP_TARGET)
 	$(BIN)/cmake --build build/address --target foothill_tests
 	tests/cpp/in_shards.sh $(JOBS) build/address/tests/cpp/foothill_tests
 	$(BIN)/cmake -S . -B build/thread $(SANITIZED) -DCMAKE_CXX_FLAGS=-fsanitize=thread

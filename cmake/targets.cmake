@@ -10,6 +10,13 @@ else()
   message(FATAL_ERROR "Foothill runs on x86-64 and AArch64, not ${CMAKE_SYSTEM_PROCESSOR}")
 endif()
 
+# To shorten a test build, the portable kernels may take the place of those of avx2 or avx512.
+if(FOOTHILL_SKIP_TARGET)
+  list(REMOVE_ITEM FOOTHILL_TARGETS ${FOOTHILL_SKIP_TARGET})
+  string(TOUPPER ${FOOTHILL_SKIP_TARGET} skipped)
+  add_compile_definitions(FOOTHILL_${skipped}_KERNELS=portable)
+endif()
+
 set(FOOTHILL_portable FOOTHILL_TARGET_ISA=kPortable)
 set(FOOTHILL_avx2 FOOTHILL_TARGET_ISA=kAvx2 FOOTHILL_HIGHWAY HWY_BASELINE_TARGETS=HWY_AVX2)
 set(FOOTHILL_avx512 FOOTHILL_TARGET_ISA=kAvx512 FOOTHILL_HIGHWAY HWY_BASELINE_TARGETS=HWY_AVX3)

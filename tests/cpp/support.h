@@ -32,7 +32,8 @@ Tensor tensor_of(DType dtype, const Shape& shape, const std::vector<T>& values) 
 // Returns the elements of a contiguous tensor.
 template <class T>
 std::vector<T> values_of(const Tensor& tensor) {
-  return {tensor.data<T>(), tensor.data<T>() + tensor.size() * tensor.item_size() / sizeof(T)};
+  const std::size_t count = tensor.size() * tensor.item_size() / sizeof(T);
+  return {tensor.data<T>(), tensor.data<T>() + count};
 }
 
 // Returns the parameter that a call is refused for.

@@ -343,7 +343,7 @@ def test_a_layer_in_a_local_function(load):
 @cases(
     ("reason", "layer_node"),
     [
-        ("4-bit and packed", node("Conv", "q half", "s")),
+        ("two 4-bit values in a byte", node("Conv", "q half", "s")),
         ("weight must be constant", node("MatMul", "q q", "s")),
         ("weight must be constant", node("MatMul", "w q", "s")),
         ("weight must be int8", node("MatMul", "q floats", "s")),
