@@ -159,9 +159,7 @@ def _weight(graph: Graph, node: NodeProto) -> Array:
     if given is not None and given != taken:
         mismatch = f"its weight takes {taken} channels and its input has {given}"
         if (given + 1) // 2 == taken:
-            raise ValueError(
-                f"{mismatch}: two 4-bit values in a byte are not supported"
-            )
+            raise ValueError(f"{mismatch}: two 4-bit values in a byte are not supported")
         raise ValueError(mismatch)
     _check_in_floats(graph, node)
     return w
