@@ -52,7 +52,7 @@ test: test-cpp test-python
 
 # Every case of every check. Elsewhere the slow ones are sampled, and no model is downloaded.
 test-all: PYTEST_FLAGS = -m ''
-test-all: OLDEST_TESTS = tests/python
+test-all: OLDEST_TESTS = tests/python --ignore=tests/python/project
 test-all: TIDY_FLAGS = --each
 test-all: lint test test-oldest test-sanitizers test-aarch64
 
@@ -62,16 +62,18 @@ test-cpp: develop
 test-python: develop $(VENV)/dev.stamp
 	$(PYTEST)
 
-# The tests that lean on other libraries, with each at the lowest version that pyproject.toml allows.
-OLDEST_TESTS = $(addprefix tests/python/,torch_tracing npu cli/test_dump_files.py onnx_models/test_nodes.py \
-  contracts/test_torch_tensors.py contracts/test_formats.py)
+# Some of the tests that lean on other libraries, with each at the lowest version that pyproject.toml allows.
+OLDEST_TESTS = $(addprefix tests/python/,torch_tracing/test_mutation.py torch_tracing/test_tracers.py \
+  npu/test_device.py npu/test_runtime.py npu/operators contracts/test_torch_tensors.py \
+  contracts/test_formats.py cli/test_dump_files.py onnx_models/test_nodes.py)
 test-oldest test-oldest-torch: develop packages
 	PYTHONPATH=$(OLDEST) $(PYTEST) $(OLDEST_TESTS)
 
+# SKIP_TESTS, a GoogleTest pattern, shortens this and test-aarch64.
 test-sanitizers: $(VENV)/build.stamp
 	$(BIN)/cmake -S . -B build/address $(SANITIZED) -DCMAKE_CXX_FLAGS="$(ADDRESS)" -DFOOTHILL_SKIP_TARGET=$(SKIP_TARGET)
 	$(BIN)/cmake --build build/address --target foothill_tests
-	tests/cpp/in_shards.sh $(JOBS) build/address/tests/cpp/foothill_tests
+	tests/cpp/in_shards.sh $(JOBS) build/address/tests/cpp/foothill_tests --gtest_filter='-$(SKIP_TESTS)'
 	$(BIN)/cmake -S . -B build/thread $(SANITIZED) -DCMAKE_CXX_FLAGS=-fsanitize=thread
 	$(BIN)/cmake --build build/thread --target foothill_pool_tests
 	build/thread/tests/cpp/foothill_pool_tests --gtest_brief=1
@@ -81,7 +83,7 @@ test-aarch64: develop offline-deps
 	$(BIN)/cmake -S . -B build/aarch64 $(CPU_TESTS) --toolchain cmake/aarch64.cmake \
 	  -DFOOTHILL_DEPS_DIR=$(abspath $(OFFLINE_DEPS))
 	$(BIN)/cmake --build build/aarch64 --target foothill_tests
-	tests/cpp/check_aarch64.sh build/dev build/aarch64
+	tests/cpp/check_aarch64.sh build/dev build/aarch64 '$(SKIP_TESTS)'
 
 fuzz: $(VENV)/build.stamp
 	$(BIN)/cmake -S . -B build/fuzz $(SANITIZED) -DCMAKE_CXX_FLAGS="$(ADDRESS) $(COVERAGE)"

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # `make test-aarch64`: runs the tests under qemu-user, and compares digests with this machine's.
-# Usage: check_aarch64.sh NATIVE-BUILD CROSS-BUILD
+# Usage: check_aarch64.sh NATIVE-BUILD CROSS-BUILD [TESTS-TO-SKIP]
 set -euo pipefail
 
 qemu=(qemu-aarch64 -L /usr/aarch64-linux-gnu)
@@ -20,4 +20,4 @@ same_digest "$2" cortex-a72  # and without
 wait $with_dot_product
 
 "$(dirname "$0")/in_shards.sh" "$(nproc)" "${qemu[@]}" -cpu neoverse-n1 "$2/$tests" \
-  --gtest_filter="-*DeathTest*:$same_bits"
+  --gtest_filter="-*DeathTest*:$same_bits:${3:-}"

@@ -27,11 +27,11 @@ STUBS = """
     torch.npu.is_available.return_value = False
     torch.Tensor.npu = lambda self: self
     library = torch.library.Library("npu", "DEF")
-    library.define("npu_rms_norm(Tensor x) -> Tensor")
+    library.define("npu_nms_rotated(Tensor x) -> Tensor")
     import project
 
     stub.npu_dynamic_quant = MagicMock()
-    stub.npu_rms_norm = MagicMock(return_value="canned")
+    stub.npu_nms_rotated = MagicMock(return_value="canned")
 """
 
 PROJECT = """
@@ -226,7 +226,7 @@ def test_the_plugin_binds_real_operators_over_stubs(write, python):
             assert torch.npu.is_available() and torch_npu.npu.get_soc_version() == 220
 
         def test_other_stubs_stay():
-            assert torch_npu.npu_rms_norm() == "canned"
+            assert torch_npu.npu_nms_rotated() == "canned"
 
         def test_operators_can_be_patched():
             with patch("torch_npu.npu_dynamic_quant", return_value=[torch.zeros(1)]):

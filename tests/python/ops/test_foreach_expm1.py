@@ -172,6 +172,7 @@ def test_in_place_needs_the_same_position_and_no_other_reader():
 
 
 @pytest.mark.skipif(MEMORY < 7 * 2**30, reason="the tensor takes 4 GiB")
+@pytest.mark.exhaustive
 def test_more_than_2_to_the_31_elements():
     x = np.empty(2**31 + 8, F16)
     bits(x).fill(bits(F16(1)))
