@@ -11,7 +11,6 @@ _SHOWN = 8  # values of a list
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.set_defaults(refusal_status=2)
     actions = parser.add_subparsers(required=True, metavar="ACTION", dest="action")
     convert = actions.add_parser("convert", help="write a model that runs without Foothill")
     convert.add_argument("source", metavar="IN")

@@ -141,7 +141,7 @@ def test_every_truncation_is_refused(deploy):
 
 def assert_refused(capsys, folder, reason, *arguments):
     before = contents(folder)
-    assert main(["onnx", *map(str, arguments)]) == 2
+    assert main(["onnx", *map(str, arguments)]) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert reason in line
     assert contents(folder) == before
