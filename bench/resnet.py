@@ -137,7 +137,9 @@ class _Builder:
             return self.op("AscendDequant", sums, m.view(np.uint32).astype(np.uint64), out=out)
         if x not in self.codes:
             rounded = self.op("Round", self.op("Mul", x, scale))
-            self.codes[x] = self.op("Clip", rounded, -128 - zero, 127 - zero)
+            self.codes[x] = self.op(
+                "Clip", rounded, np.float32(-128 - zero), np.float32(127 - zero)
+            )
         sums = self.op(op_type, self.codes[x], np.float32(w), np.float32(bias), **attributes)
         return self.op("Mul", sums, m.reshape(-1, *[1] * (w.ndim - 2)), out=out)
 

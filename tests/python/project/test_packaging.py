@@ -76,6 +76,6 @@ def test_an_old_nvcc_costs_a_warning_and_not_the_build(tmp_path):
 @pytest.mark.skipif(not foothill.built_with_cuda(), reason="needs nvcc")
 def test_so_does_a_toolkit_without_cublas(tmp_path):
     (tmp_path / "cublasLt.h").write_text("#error not installed\n")
-    printed = configure(tmp_path, f"-DCMAKE_CXX_FLAGS=-I{tmp_path}")
+    printed = configure(tmp_path, f"-DCMAKE_CXX_COMPILER=c++;-I{tmp_path}")  # searched first
     assert "lacks cuBLAS's headers" in printed
     assert "CUDA back end: OFF" in printed

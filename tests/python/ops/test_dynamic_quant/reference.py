@@ -6,13 +6,14 @@ from support import formats
 
 _MAX = np.finfo(np.float32).max
 _FLOOR = np.float32(1e-12)
+_ONE = np.float32(1)  # NumPy 1 makes float64 of a float32 scalar and a Python number
 
 
 def _top_and_span(dst_type, dst_type_max):
     top = np.float32(formats.largest(dst_type))
     if dst_type == "hifloat8" and dst_type_max >= 1e-6:
         top = np.float32(dst_type_max)
-    return top, 2 * top + 1 if dst_type.startswith("int") else 2 * top
+    return top, top + top + _ONE if dst_type.startswith("int") else top + top
 
 
 def _smooth(x, smooth_scales, group_index, quant_mode):
@@ -30,17 +31,17 @@ def _smooth(x, smooth_scales, group_index, quant_mode):
 
 def _symmetric(v, axis, top):
     peak = np.abs(v).max(axis, keepdims=True)
-    scale = peak * (1 / top)
+    scale = peak * (_ONE / top)
     scale = np.where(np.isfinite(peak), np.minimum(scale, _MAX), scale)
     return np.where(scale == 0, 0, v / scale), scale, None
 
 
 def _asymmetric(v, axis, top, span):
     hi, lo = v.max(axis, keepdims=True), v.min(axis, keepdims=True)
-    finite, step = np.isfinite(hi) & np.isfinite(lo), 1 / span
+    finite, step = np.isfinite(hi) & np.isfinite(lo), _ONE / span
     scale = np.where(finite & np.isinf(hi - lo), hi * step - lo * step, (hi - lo) * step)
     scale = np.where(finite, np.minimum(scale, _MAX), scale)
-    scale = np.where(scale == 0, np.where(np.isinf(hi / _FLOOR), 1, _FLOOR), scale)
+    scale = np.where(scale == 0, np.where(np.isinf(hi / _FLOOR), _ONE, _FLOOR), scale)
     offset = top - hi / scale
     return v / scale + offset, scale, offset
 
