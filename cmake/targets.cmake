@@ -30,6 +30,8 @@ function(foothill_configure target)
     "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/src")
   # The same bits everywhere: no multiply-add is fused unless the source says so.
   set(flags -ffp-contract=off -fno-fast-math -Wall -Wextra $<$<BOOL:${FOOTHILL_WERROR}>:-Werror>)
+  # A short loop that straddles two cache lines can take twice as long.
+  list(APPEND flags -falign-loops=32)
   target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${flags}>")
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_EXTENSIONS OFF
     UNITY_BUILD ${FOOTHILL_UNITY} UNITY_BUILD_BATCH_SIZE 20)

@@ -21,6 +21,7 @@ void copy_rows(Lattice to, Lattice from, int64_t rows, int64_t bytes) {
   } else if (bytes >= 2 * kPiece) {
     copy_rows<2 * kPiece>(to, from, rows, bytes);
   } else {
+#pragma GCC unroll 4
     for (int64_t row = 0; row < rows; ++row) {
       for (int64_t i = 0; kPiece >= kCacheLine / 2 && i < 2 * kPiece; i += kCacheLine) {
         __builtin_prefetch(from.at(row + kRowsAhead, 0) + i);
