@@ -11,3 +11,4 @@ if(NOT APPLE)
 endif()
 
 install(TARGETS _native LIBRARY DESTINATION foothill COMPONENT python)
+install(FILES ${PROJECT_SOURCE_DIR}/python/foothill_autoload.pth DESTINATION . COMPONENT python)

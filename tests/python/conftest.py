@@ -10,6 +10,12 @@ pytest.register_assert_rewrite("ops", "support")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
+@pytest.fixture(autouse=True)
+def nothing_to_inherit():
+    """Keeps an earlier test's stand-in for torch_npu out of this one's child processes."""
+    os.environ.pop("FOOTHILL_NPU", None)
+
+
 @pytest.fixture(params=foothill.available_isas())
 def isa(request):
     """Runs the test once on each instruction set that this machine has."""

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 
 import foothill
-from foothill._cli import check, demo, explain, onnx, ops, run
+from foothill._cli import check, demo, explain, npu, onnx, ops, run
 
 _BROKEN_PIPE = 128 + signal.SIGPIPE  # as a shell reports a program that SIGPIPE ended
 
@@ -21,7 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="foothill", description=foothill.__doc__)
     parser.add_argument("--version", action="version", version=f"foothill {foothill.__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in ops, explain, run, check, onnx, demo:
+    for command in ops, explain, run, check, onnx, npu, demo:
         name = command.__name__.rpartition(".")[2]
         subparser = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         command.configure(subparser)

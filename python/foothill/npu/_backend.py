@@ -1,43 +1,43 @@
 """Registers the npu device with torch, once, and binds torch_npu's names, as often as asked."""
 
 import functools
-import gc
 import sys
-import traceback
+from types import SimpleNamespace
 from typing import Any
 
 import torch
-from torch.utils import backend_registration
 
 from foothill import _native
-from foothill.npu import _aten, _modules, _operators, _runtime, _storage, _streams
-from foothill.npu._device import untraced
+from foothill.npu import _aten, _autocast, _compile, _modules, _operators, _runtime
+from foothill.npu._device import native
 from foothill.npu._settings import settings
 from foothill.npu._testing import common_utils, testcase
 
 
-class _Guard(torch._C._acc.DeviceGuard):
-    @untraced
-    def type_(self) -> Any:
-        # When a backward hook raises, autograd calls this with the exception still pending, and
-        # would abort the process. Any call into C flushes it out.
-        try:
-            gc.isenabled()
-        except SystemError as error:
-            traceback.print_exception(error.__cause__)
-        return torch._C._autograd.DeviceType.PrivateUse1
-
-
-def install(soc: str, device: str | torch.device | None, poison: bool) -> None:
+def install(
+    device: str | torch.device | None,
+    soc: str,
+    poison: bool,
+    devices: int,
+    memory: int,
+    strict: bool,
+) -> torch.device:
+    """Returns the backing device."""
     backing = settings.device if device is None else _backing_device(device)
     if _register.cache_info().currsize and backing != settings.device:
         raise ValueError(f"install: device must stay {settings.device}, got {backing}")
+    if (name := torch._C._get_privateuse1_backend_name()) not in ("privateuseone", "npu"):
+        raise RuntimeError(f"install: torch has room for one added device, and {name} has it")
 
-    methods = _register()
+    if backing.type == "cuda":
+        torch.cuda.init()
     settings.soc, settings.device, settings.poison = soc, backing, poison
-    for owner, contents in methods.items():
+    settings.devices, settings.memory, settings.strict = devices, memory, strict
+    native.configure(backing, devices, memory, poison, strict)
+    for owner, contents in _register().items():
         _modules.fill(owner, contents)
     _bind_modules()
+    return backing
 
 
 def _backing_device(device: str | torch.device) -> torch.device:
@@ -56,21 +56,20 @@ def _backing_device(device: str | torch.device) -> torch.device:
 @functools.cache
 def _register() -> dict[type, dict[str, Any]]:
     """Returns the methods that torch generates for the device, which a stub may later replace."""
-    if (name := torch._C._get_privateuse1_backend_name()) not in ("privateuseone", "npu"):
-        raise RuntimeError(f"install: torch has room for one added device, and {name} has it")
     torch.utils.rename_privateuse1_backend("npu")
-    torch._C._acc.register_python_privateuseone_hook(backend_registration._DummyPrivateUse1Hook())
-    torch._C._acc.register_python_privateuseone_device_guard(_Guard())
+    native.register_backend()
     _aten.register()
-    _storage.register()
-    torch.Tensor.record_stream = _streams.record_stream  # type: ignore[method-assign,assignment]
+    _autocast.register()
+    _compile.register()
+    # Kernels are synchronous, so autograd's device threads would only add a handover to each pass.
+    torch._C._set_multithreading_enabled(False)
 
     owners = torch.Tensor, torch.nn.Module, torch.nn.utils.rnn.PackedSequence
     generated = "npu", "is_npu"
     for owner in owners:
         for name in vars(owner).keys() & generated:
             delattr(owner, name)  # torch refuses to generate over a stub
-    torch.utils.generate_methods_for_privateuse1_backend()
+    torch.utils.generate_methods_for_privateuse1_backend(for_storage=True)
     return {o: {name: vars(o)[name] for name in vars(o).keys() & generated} for o in owners}
 
 
@@ -78,10 +77,13 @@ def _bind_modules() -> None:
     version = torch.__version__.partition("+")[0]  # torch_npu is numbered after its torch
     _modules.provide("torch_npu", {"__version__": version, **_operators.register()})
 
-    runtime = _modules.public_names(_runtime)
+    runtime = {k: v for m in _runtime.MODULES for k, v in _modules.public_names(m).items()}
+    runtime["config"] = SimpleNamespace(allow_internal_format=True)
+    runtime["set_compile_mode"] = lambda jit_compile=False: None
     sys.modules.setdefault("torch_npu.npu", _modules.provide("torch.npu", runtime))
     _modules.provide("torch_npu.npu", runtime)
 
     _modules.provide("torch_npu.testing", {})
     _modules.provide("torch_npu.testing.common_utils", _modules.public_names(common_utils))
     _modules.provide("torch_npu.testing.testcase", _modules.public_names(testcase))
+    _modules.provide("torchair", _compile.TORCHAIR)

@@ -1,85 +1,38 @@
-"""npu tensors: plain tensors of torch's PrivateUse1 device whose memory is the CPU's or a GPU's.
+"""The compiled module behind the npu device, and what Python's kernels need of it.
 
-An npu storage only points at its bytes. They belong to a storage of the backing device, which it
-holds as its attribute `memory`, so views, offsets and lifetimes are torch's own business.
+An npu tensor's memory belongs to a tensor of the backing device, which is the CPU or a GPU.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import torch
 from torch._C._dynamo import eval_frame
 
-from foothill.npu._settings import settings
+from foothill.npu import _build
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Device = int | str | torch.device | None
 
-NPU = torch.device("privateuseone", 0)
+native: Any = _build.load()
 
-# The CPU's kernels for views and set_ touch no data, so they serve any device.
-METADATA_ONLY = torch.DispatchKeySet(torch.DispatchKey.CPU)
-
-_set = torch.ops.aten.set_.source_Storage_storage_offset._handle.redispatch_boxed
-_new_storage = torch._C._construct_storage_from_data_pointer
-_new_tensor = torch._C._acc.create_empty_tensor
+# These lead from an npu tensor to the backing tensor that shares its memory, and back.
+unwrap: Callable[[torch.Tensor], torch.Tensor] = native.unwrap
+wrap: Callable[[torch.Tensor], torch.Tensor] = native.wrap
 
 
-def unwrap(tensor: torch.Tensor) -> torch.Tensor:
-    """Returns the tensor of the backing device that shares an npu tensor's memory."""
-    memory = tensor.untyped_storage().memory  # type: ignore[attr-defined]
-    backing = torch.empty(0, dtype=tensor.dtype, device=settings.device)
-    backing.set_(memory, tensor.storage_offset(), tensor.shape, tensor.stride())
-    return _with_signs_of(tensor, backing)
+def implement(
+    library: torch.library.Library,
+    name: str,
+    kernel: Callable[..., Any],
+    from_anywhere: Sequence[str] = (),
+) -> None:
+    """Makes `kernel`, which takes and returns backing tensors, the npu's kernel for an operator.
 
-
-def wrap(backing: torch.Tensor) -> torch.Tensor:
-    """Returns the npu tensor that shares the memory of a tensor of the backing device."""
-    return _with_signs_of(backing, point(_new_tensor((0,), backing.dtype), backing))
-
-
-def point(tensor: torch.Tensor, backing: torch.Tensor) -> torch.Tensor:
-    """Gives an npu tensor the memory, shape and strides of `backing`."""
-    storage = wrap_storage(backing.untyped_storage())
-    _set(METADATA_ONLY, tensor, storage, backing.storage_offset(), backing.shape, backing.stride())
-    return tensor
-
-
-def wrap_storage(memory: torch.UntypedStorage) -> torch.UntypedStorage:
-    storage: Any = _new_storage(memory.data_ptr(), NPU, memory.nbytes())
-    storage.memory = memory
-    return storage  # type: ignore[no-any-return]
-
-
-def _with_signs_of(source: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
-    """Carries over a pending conjugation or negation."""
-    if source.is_conj():
-        torch._C._set_conj(target, True)
-    if source.is_neg():
-        torch._C._set_neg(target, True)
-    return target
-
-
-def index_of(device: int | str | torch.device | None) -> int:
-    """Checks that `device` names the one NPU that there is."""
-    if isinstance(device, str):
-        device = torch.device(device)
-    if isinstance(device, torch.device) and device.type != "npu":
-        raise ValueError(f"device must be an npu device, got {device}")
-    index = device.index if isinstance(device, torch.device) else device
-    if index not in (None, 0):
-        raise RuntimeError(f"device must be npu:0, the only NPU here, got npu:{index}")
-    return 0
-
-
-def blank(tensor: torch.Tensor) -> None:
-    """Fills a new npu tensor that a device would leave unwritten."""
-    backing: Any = unwrap(tensor)
-    if not settings.poison:
-        backing.untyped_storage().fill_(0)
-    elif tensor.dtype in (torch.int8, torch.int16, torch.int32, torch.int64):
-        backing.fill_(torch.iinfo(tensor.dtype).min)
-    else:  # all ones is NaN in every float format
-        backing.untyped_storage().fill_(1 if tensor.dtype is torch.bool else 0xFF)
+    The arguments named in `from_anywhere` may be on other devices, such as the host.
+    """
+    library.impl(name, kernel, native.PYTHON_KERNEL, allow_override=True)
+    native.forward(name, "PrivateUse1", from_anywhere)
 
 
 def untraced(kernel: Function) -> Function:
@@ -88,3 +41,28 @@ def untraced(kernel: Function) -> Function:
     skip = eval_frame._FrameAction.SKIP
     eval_frame.set_code_exec_strategy(kernel.__code__, eval_frame._FrameExecStrategy(skip, skip))
     return kernel
+
+
+def traced_as_constant(function: Function) -> Function:
+    """Does what torch.compiler.assume_constant_result does, without importing Dynamo."""
+    function._dynamo_marked_constant = True  # type: ignore[attr-defined]
+    return function
+
+
+@traced_as_constant
+def index_of(device: Device) -> int:
+    """Returns the index of the npu that `device` names. None and "npu" name the current one."""
+    if isinstance(device, str):
+        device = torch.device(device)
+    if isinstance(device, torch.device) and device.type != "npu":
+        raise ValueError(f"device must be an npu device, got {device}")
+    index = device.index if isinstance(device, torch.device) else device
+    if index is None:
+        index = torch.accelerator.current_device_index()
+    if not isinstance(index, int):
+        raise TypeError(f"device must be an int, a str or a torch.device, got {device!r}")
+    return int(native.device_at(index).index)
+
+
+def npu_device(device: Device) -> torch.device:
+    return torch.device("npu", index_of(device))

@@ -4,26 +4,27 @@ import sys
 from importlib.abc import Loader
 from importlib.machinery import ModuleSpec
 from types import ModuleType
+from typing import Any
 
 import pytest
 
-from foothill.npu import install
+from foothill.npu import _options, install
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("foothill", "running torch_npu code on Foothill")
-    group.addoption("--npu-soc", metavar="SOC", help="stand in for this chip, such as ascend910b")
-    group.addoption("--npu-device", metavar="DEVICE", help="cpu (default), cuda or cuda:N")
-    group.addoption("--npu-poison", action="store_true", help="mark what an NPU leaves unwritten")
+    for name, details in _options.FLAGS.items():
+        group.addoption(f"--npu-{name}", **details)
 
 
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
-    options = early_config.known_args_namespace
-    if options.npu_soc is None:
-        if options.npu_device is not None or options.npu_poison:
-            raise pytest.UsageError("--npu-device and --npu-poison need --npu-soc")
+    options = _options.given(early_config.known_args_namespace, "npu_")
+    if not options:
         return
-    stand_in = _StandIn(options.npu_soc, options.npu_device or "cpu", options.npu_poison)
+    if "soc" not in options:
+        flags = ", ".join(f"--npu-{name}" for name in options)
+        raise pytest.UsageError(f"options such as {flags} need --npu-soc")
+    stand_in = _StandIn(options)
     early_config.pluginmanager.register(stand_in)
     sys.meta_path.append(stand_in)
     early_config.add_cleanup(lambda: sys.meta_path.remove(stand_in))
@@ -33,12 +34,12 @@ class _StandIn(Loader):
     """Installs as late as it can, so that a conftest sets up its stubs as it always has: when
     something imports torch_npu, before each test module, and once more after the last."""
 
-    def __init__(self, soc: str, device: str, poison: bool) -> None:
-        self.soc, self.device, self.poison = soc, device, poison
+    def __init__(self, options: dict[str, Any]) -> None:
+        self.options = options
 
     def install(self) -> None:
         try:
-            install(self.soc, self.device, poison=self.poison)
+            install(**self.options)
         except (ValueError, RuntimeError) as refusal:
             raise pytest.UsageError(f"--npu-soc could not {refusal}") from None
 
@@ -49,8 +50,9 @@ class _StandIn(Loader):
         self.install()
 
     def pytest_report_header(self) -> str:
-        poison = ", with poison" if self.poison else ""
-        return f"torch_npu: Foothill as {self.soc} on {self.device}{poison}"
+        rest = dict(self.options)
+        chip = f"torch_npu: Foothill as {rest.pop('soc')} on {rest.pop('device', 'cpu')}"
+        return ", ".join([chip, *(f"{name}={value}" for name, value in rest.items())])
 
     def pytest_collectstart(self, collector: pytest.Collector) -> None:
         if isinstance(collector, pytest.Module):

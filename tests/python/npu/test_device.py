@@ -4,7 +4,6 @@ import copy
 import gc
 import io
 import pickle
-import weakref
 
 import pytest
 import torch
@@ -158,13 +157,15 @@ def test_the_result_of_an_operator_can_grow():
 
 @named("release", "x.set_()", "x.set_(torch.empty(0, device='npu'))")
 def test_set_frees_memory_once_no_view_needs_it(release):
-    x = torch.arange(4.0).npu()
-    view, memory = x[2:], weakref.ref(x.untyped_storage().memory)
-    eval(release, {"torch": torch, "x": x})
     gc.collect()
+    before = torch.npu.memory_allocated()
+    x = torch.arange(4.0).npu()
+    view = x[2:].detach()
+    eval(release, {"torch": torch, "x": x})
+    assert torch.npu.memory_allocated() == before + 16
     assert (x.shape, x.is_npu, view.tolist()) == ((0,), True, [2, 3])
     del view
-    assert memory() is None
+    assert torch.npu.memory_allocated() == before
 
 
 def test_inference_mode():
@@ -241,14 +242,6 @@ def test_the_host_may_supply_scalars_and_indices():
 def test_there_is_one_device():
     with pytest.raises(RuntimeError, match="device must be npu:0"):
         torch.ones(1).to("npu:1")
-
-
-def test_autocast_can_only_be_off():
-    x = torch.ones(2, 2).npu()
-    with torch.autocast("npu", enabled=False):
-        assert (x @ x).dtype == torch.float32
-    with torch.autocast("npu"), pytest.raises(NotImplementedError, match="autocast"):
-        x @ x
 
 
 def test_poison_marks_empty_tensors():

@@ -58,6 +58,7 @@ def python(tmp_path):
     def python(*arguments):
         # Only our plugin is loaded, and through its entry point.
         environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+        del environment["FOOTHILL_NPU"]
         environment["PYTEST_ADDOPTS"] = "-p foothill"
         done = subprocess.run(
             [sys.executable, *arguments],

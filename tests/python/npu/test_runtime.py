@@ -62,11 +62,6 @@ def test_housekeeping_changes_no_value(monkeypatch):
     assert x.tolist() == [1, 2] and not torch.npu.config.allow_internal_format
 
 
-def test_what_is_lacking_is_named():
-    with pytest.raises(AttributeError, match=r"torch\.npu\.mem_get_info is not implemented"):
-        torch.npu.mem_get_info()
-
-
 def test_the_random_state_can_be_restored():
     state = torch.npu.get_rng_state()
     first = torch.rand(4, device="npu")

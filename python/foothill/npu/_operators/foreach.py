@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 import foothill
-from foothill.npu._device import untraced, unwrap, wrap
+from foothill.npu._device import implement, untraced
 from foothill.npu._operators.caution import warn_refused
 from foothill.npu._settings import settings
 
@@ -14,11 +14,14 @@ _KERNEL_TYPES = torch.float16, torch.bfloat16, torch.float32
 
 
 @functools.cache
-def register() -> torch.library.Library:
-    library = torch.library.Library("aten", "IMPL")
-    library.impl("_foreach_expm1", _expm1, "PrivateUse1")
-    library.impl("_foreach_expm1_", _expm1_in_place, "PrivateUse1")
-    return library
+def register() -> tuple[torch.library.Library, ...]:
+    library = torch.library.Library("foothill_npu", "FRAGMENT")
+    library.define("expm1(Tensor x, Tensor(a!) y) -> ()")  # The members of a list may differ.
+    implement(library, "foothill_npu::expm1", _kernel)
+    aten = torch.library.Library("aten", "IMPL")
+    aten.impl("_foreach_expm1", _expm1, "PrivateUse1")
+    aten.impl("_foreach_expm1_", _expm1_in_place, "PrivateUse1")
+    return library, aten
 
 
 @untraced
@@ -36,17 +39,20 @@ def _expm1_in_place(tensors: list[Tensor]) -> None:
         raise RuntimeError("_foreach_expm1_: self must not repeat elements, so clone() it first")
     for x in tensors:
         if _is_ours(x):
-            memory = [unwrap(x)]
-            foothill.foreach_expm1(memory, out=memory)
+            torch.ops.foothill_npu.expm1(x, x)
         else:
             x.expm1_()
 
 
 def _new_result(x: Tensor) -> Tensor:
-    memory = unwrap(x)
-    y = torch.empty_like(memory)  # with the strides that torch's fake kernel promises
-    foothill.foreach_expm1([memory], out=[y])
-    return wrap(y)
+    y = torch.empty_like(x)  # with the strides that torch's fake kernel promises
+    torch.ops.foothill_npu.expm1(x, y)
+    return y
+
+
+@untraced
+def _kernel(x: Tensor, y: Tensor) -> None:
+    foothill.foreach_expm1([x], out=[y])
 
 
 def _is_ours(x: Tensor) -> bool:

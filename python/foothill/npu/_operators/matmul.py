@@ -8,7 +8,7 @@ from torch import Tensor
 from torch._subclasses import FakeTensor
 
 import foothill
-from foothill.npu import _streams
+from foothill.npu._device import native
 from foothill.npu._operators.caution import warn_dropped, warn_refused
 from foothill.npu._operators.dtype_codes import dtype_name, require_own_dtype
 from foothill.npu._operators.encoded_scales import cut_scale, offset_in, round_offset
@@ -131,7 +131,7 @@ def grouped_matmul(
     split = _is_split(split_item)
     if split and form != "totals":
         raise refusal("group_list_type", f"must be 0 with {split_item=}, got {group_list_type}")
-    if split and _streams.state.capturing:
+    if split and native.is_capturing():
         raise refusal(
             "split_item", f"of {split_item} makes the host wait, so a graph cannot capture it"
         )

@@ -1,12 +1,12 @@
 """How a schema and a function that calls Foothill become an operator in torch.ops.
 
-The function is both kernels. The real one hands it the memory behind npu tensors. The fake one
+The function is both kernels. The real one hands it the backing tensors of npu tensors. The fake one
 hands it fake tensors, which Foothill answers from the registry's checks and shape inference.
 """
 
 import inspect
 import warnings
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, TypeVar, cast
 
 import torch
@@ -15,14 +15,13 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from foothill import _errors
 from foothill._native import ArgumentError
-from foothill.npu._device import untraced, unwrap, wrap
+from foothill.npu._device import implement, untraced
 from foothill.npu._operators.gradient import Gradient, no_gradient
 from foothill.npu._operators.poison import poison_unwritten
 from foothill.npu._settings import settings
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Choice = TypeVar("Choice")
-Unwrap = Callable[[Tensor], Tensor]
 
 OPERATORS: list["Operator"] = []
 
@@ -116,7 +115,6 @@ class Operator:
         arguments = torch._C.parse_schema(self.schema).arguments
         self.defaults = {argument.name: argument.default_value for argument in arguments}
         self.unsupported = [n for n in self.defaults if supported and n not in supported]
-        self.mutated = [i for i, argument in enumerate(arguments) if argument.is_write]
         self.library: torch.library.Library | None = None
 
     def register(self) -> None:
@@ -129,52 +127,42 @@ class Operator:
             library.define(self.schema)
         with warnings.catch_warnings():  # about replacing the kernels of a test suite's stub
             warnings.simplefilter("ignore")
-            # The second key is for calls without an npu tensor, so that they get our refusal.
-            for key in "PrivateUse1", "CompositeExplicitAutograd":
-                library.impl(self.overload, self.run, key, allow_override=True)
+            implement(library, qualified, self.run)
+            # Calls without an npu tensor come here, and get our refusal.
+            library.impl(qualified, self.infer, "CompositeExplicitAutograd", allow_override=True)
             torch.library.register_fake(qualified, self.infer, lib=library, allow_override=True)
             self.gradient(qualified, library)
 
     @untraced
     def run(self, *args: Any, **kwargs: Any) -> Any:
-        result = self._call(self._bind(args, kwargs, unwrap))
-        if self.mutated:  # Foothill saw only their memory, under another version counter.
-            torch.autograd.graph.increment_version([args[i] for i in self.mutated])
-        if result is None:
-            return None
-        return wrap(result) if isinstance(result, Tensor) else type(result)(map(wrap, result))
+        return self._call(self._bind(args, kwargs))
 
     @untraced
     def infer(self, *args: Any, **kwargs: Any) -> Any:
+        arguments = self._bind(args, kwargs)
+        for name, tensor in _tensors(arguments):
+            if tensor.device.type not in ("npu", "meta"):
+                raise RuntimeError(
+                    f"{self.name}: {name} is on {tensor.device}. "
+                    "Expected all tensors to be on the npu"
+                )
         with _Tracing():  # type: ignore[no-untyped-call]
-            return self._call(self._bind(args, kwargs, None))
+            return self._call(arguments)
 
-    def _bind(
-        self, args: Sequence[Any], kwargs: dict[str, Any], memory_of: Unwrap | None
-    ) -> dict[str, Any]:
-        arguments = self.defaults | dict(zip(self.defaults, args, strict=False)) | kwargs
+    def _bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
+        """Returns the supported arguments by name."""
+        arguments = self.defaults | kwargs
+        arguments.update(zip(self.defaults, args, strict=False))
         for name in self.unsupported:
             value = arguments.pop(name)
             if isinstance(value, Tensor) or value not in (None, [], self.defaults[name]):
                 shown = f"{name}={value}" if isinstance(value, int) else name
                 raise NotImplementedError(f"{self.name}: {lacking(shown)}")
-        for name, value in arguments.items():
-            if value is not None and isinstance(value, (list, Tensor)):
-                arguments[name] = self._operand(name, value, memory_of)
+        if settings.soc == "ascend310p":
+            for name, tensor in _tensors(arguments):
+                if tensor.dtype == torch.bfloat16:
+                    raise RuntimeError(f"{self.name}: {name} must not be bfloat16 on ascend310p")
         return arguments
-
-    def _operand(self, name: str, value: Any, memory_of: Unwrap | None) -> Any:
-        if isinstance(value, list):
-            return [self._operand(name, member, memory_of) for member in value]
-        if not isinstance(value, Tensor):
-            return value
-        if value.device.type != "npu" and (memory_of or not value.is_meta):
-            raise RuntimeError(
-                f"{self.name}: {name} is on {value.device}. Expected all tensors to be on the npu"
-            )
-        if settings.soc == "ascend310p" and value.dtype == torch.bfloat16:
-            raise RuntimeError(f"{self.name}: {name} must not be bfloat16 on ascend310p")
-        return memory_of(value) if memory_of else value
 
     def _call(self, arguments: dict[str, Any]) -> Any:
         """Restates a refusal as torch_npu's kind of error, with the names that the caller used."""
@@ -192,6 +180,13 @@ class _Tracing(TorchDispatchMode):
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         return func(*args, **(kwargs or {}))
+
+
+def _tensors(arguments: dict[str, Any]) -> Iterator[tuple[str, Tensor]]:
+    for name, value in arguments.items():
+        for member in value if isinstance(value, list) else [value]:
+            if isinstance(member, Tensor):
+                yield name, member
 
 
 def _is_defined(qualified: str) -> bool:

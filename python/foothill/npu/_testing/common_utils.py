@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from foothill.npu import _runtime
+from foothill.npu._runtime import devices
 
 __all__ = ["SupportedDevices", "create_common_tensor", "get_npu_device", "set_npu_device"]
 
@@ -19,7 +19,7 @@ def get_npu_device() -> str:
 
 
 def set_npu_device() -> str:
-    _runtime.set_device(get_npu_device())
+    devices.set_device(get_npu_device())
     return get_npu_device()
 
 
@@ -42,7 +42,7 @@ class SupportedDevices:
     def __call__(self, test: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(test)
         def run(*args: Any, **kwargs: Any) -> Any:
-            name = _runtime.get_device_name(0)
+            name = devices.get_device_name(0)
             chip = name[: 12 if name.startswith("Ascend910_") else 10]
             if chip not in self.supported_devices:
                 raise unittest.SkipTest(f"needs one of {self.supported_devices}, not {chip}")
