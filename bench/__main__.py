@@ -14,7 +14,7 @@ import torch
 
 import foothill
 
-from . import cases, experts, onnx_models, report, variants
+from . import cases, device, experts, onnx_models, report, variants
 from .cases import Case
 from .race import Race
 from .report import Result
@@ -61,7 +61,12 @@ CPU_SECTIONS = [
         onnx_models.CLOSE_TO_PEERS,
         Race.against_peers,
     ),
-    Section(  # last, as it adds the npu device to torch
+    Section(  # from here on, torch has the npu device
+        "Time on the npu device, over the same call on CPU tensors",
+        device.CLOSE_TO_THE_CPU,
+        Race.against_peers,
+    ),
+    Section(
         "Times faster than plain PyTorch, through the torch_npu stand-in",
         experts.FASTER_THAN_PEERS,
         Race.against_peers,

@@ -25,8 +25,9 @@ HOPELESS_RATIO = 10
 
 def agrees(work: Work, result: Any, expected: Any) -> bool:
     def close(a: torch.Tensor, b: torch.Tensor) -> bool:
+        a = a.to(b.device)
         if work.norm_error is not None:
-            return a.shape == b.shape and bool((a.cpu() - b).norm() < work.norm_error * b.norm())
+            return a.shape == b.shape and bool((a - b).norm() < work.norm_error * b.norm())
         if (a.shape, a.dtype) != (b.shape, b.dtype):
             return False
         if a.is_floating_point():

@@ -13,7 +13,7 @@ from foothill.npu import _options, install
 def main() -> None:
     parser = argparse.ArgumentParser(
         prog="python -m foothill.npu",
-        description="Runs torch_npu code on Foothill. The chip is ascend910b unless --soc is given.",
+        description="Runs torch_npu code on Foothill, as ascend910b unless --soc is given.",
         allow_abbrev=False,
     )
     for name, details in _options.FLAGS.items():

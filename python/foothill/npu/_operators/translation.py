@@ -4,10 +4,12 @@ The function is both kernels. The real one hands it the backing tensors of npu t
 hands it fake tensors, which Foothill answers from the registry's checks and shape inference.
 """
 
+import functools
 import inspect
+import sys
 import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -67,15 +69,17 @@ def renamed(
 
 def on_chip(function: Function) -> Function:
     """Makes one of Foothill's functions act as the installed chip, unless a call gives `soc`."""
+    return _on_chip(function, settings.soc, settings.poison)  # type: ignore[return-value]
 
-    def call(*args: Any, **kwargs: Any) -> Any:
-        kwargs.setdefault("soc", settings.soc)
+
+@functools.cache
+def _on_chip(function: Callable[..., Any], soc: str, poison: bool) -> Callable[..., Any]:
+    def call_and_poison(*args: Any, **kwargs: Any) -> Any:
         result = function(*args, **kwargs)
-        if settings.poison:
-            poison_unwritten(function, args, kwargs, result)
+        poison_unwritten(function, args, kwargs, result)
         return result
 
-    return cast(Function, call)
+    return functools.partial(call_and_poison if poison else function, soc=soc)
 
 
 def choose(parameter: str, value: Any, choices: dict[Any, Choice]) -> Choice:
@@ -113,7 +117,8 @@ class Operator:
         self.name = self.overload.partition(".")[0]
         self.function, self.names, self.gradient = function, names, gradient
         arguments = torch._C.parse_schema(self.schema).arguments
-        self.defaults = {argument.name: argument.default_value for argument in arguments}
+        # Python matches interned keywords by their address, and others letter by letter.
+        self.defaults = {sys.intern(each.name): each.default_value for each in arguments}
         self.unsupported = [n for n in self.defaults if supported and n not in supported]
         self.library: torch.library.Library | None = None
 
@@ -152,7 +157,7 @@ class Operator:
     def _bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
         """Returns the supported arguments by name."""
         arguments = self.defaults | kwargs
-        arguments.update(zip(self.defaults, args, strict=False))
+        arguments.update(zip(self.defaults, args))  # noqa: B905, as `strict` makes zip slow
         for name in self.unsupported:
             value = arguments.pop(name)
             if isinstance(value, Tensor) or value not in (None, [], self.defaults[name]):
