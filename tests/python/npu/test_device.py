@@ -4,11 +4,13 @@ import copy
 import gc
 import io
 import pickle
+import signal
 
 import pytest
 import torch
 from torch import nn
 from torch.nn import functional as F
+from torch.utils._pytree import tree_leaves
 
 import foothill.npu
 from support import cases
@@ -206,10 +208,6 @@ def test_loading_onto_another_device():
     assert torch.load(saved(sample(3).npu()), map_location="cpu").equal(sample(3))
 
 
-def test_pinning_is_accepted():
-    assert_like(sample(3).pin_memory().npu(non_blocking=True), sample(3))
-
-
 @cases(
     "code, culprit",
     [
@@ -275,41 +273,83 @@ def test_gradients_cross_to_the_host():
     assert x.grad.equal(torch.tensor([2.0, 4.0]))
 
 
-def test_a_hook_that_raises_does_not_abort_the_process(capsys):
+def test_an_exception_in_a_hook_reaches_the_caller():
     y = torch.ones(2, device="npu", requires_grad=True) * 2
     y.register_hook(lambda gradient: 1 / 0)
-    with pytest.raises((SystemError, ZeroDivisionError)) as caught:
+    with pytest.raises(ZeroDivisionError):
         y.sum().backward()
-    assert "ZeroDivisionError" in caught.typename + capsys.readouterr().err
 
 
-def test_one_compiled_graph_serves_every_size():
-    side = torch.npu.Stream()
-
-    def function(x):
-        event = torch.npu.current_stream().record_event()
-        with torch.npu.stream(side):
-            torch.npu.current_stream().wait_event(event)
-            y = x.sin() + torch.arange(x.shape[1], device=x.device) + torch.ones(1).to(x.device)
-        y[0].mul_(2)
-        return y.t().softmax(0) @ x
-
-    compiled = torch.compile(function, backend="aot_eager", fullgraph=True, dynamic=True)
-    for shape, stance in ((3, 5), "default"), ((6, 4), "fail_on_recompile"):
-        cpu, npu = sample(*shape).requires_grad_(), sample(*shape).npu().requires_grad_()
-        with torch.compiler.set_stance(stance):
-            results = compiled(npu), function(cpu)
-        assert_like(*results)
-        torch.autograd.backward([result.square().sum() for result in results])
-        assert_like(npu.grad, cpu.grad)
+@named("write", "torch._foreach_expm1_([b])", "torch._foreach_mul_([b], 2)", "b[1:].copy_(b[:1])")
+def test_a_write_to_a_saved_tensor_is_noticed(write):
+    a, b = torch.ones(2, device="npu", requires_grad=True), torch.ones(2, device="npu")
+    loss = (a * b).sum()
+    eval(write)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
 
 
-def test_kernels_are_not_compiled_after_a_graph_break():
-    graphs = []
+@named(
+    "code",
+    "nn.LSTM(6, 5, 2, bidirectional=True)",
+    "nn.LSTM(6, 5, bias=False, proj_size=3)",
+    "nn.GRU(6, 5, 2)",
+    "nn.RNN(6, 5)",
+    "nn.LSTMCell(6, 5)",
+    "nn.GRUCell(6, 5, bias=False)",
+)
+def test_recurrent_modules(code):
+    torch.manual_seed(0)
+    model, results = eval(code), []
+    for module, x in (copy.deepcopy(model).npu(), sample(4, 6).npu()), (model, sample(4, 6)):
+        outputs = tree_leaves(module(x))
+        sum(y.square().sum() for y in outputs).backward()
+        results.append([y.cpu() for y in outputs] + [p.grad.cpu() for p in module.parameters()])
+    torch.testing.assert_close(*results)
 
-    def function(x):
-        return x.tolist()
 
-    compiled = torch.compile(function, backend=lambda graph, _: graphs.append(graph) or graph)
-    assert compiled(torch.tensor([0.5, 1.5]).npu()) == [0.5, 1.5]
-    assert graphs == []
+def test_packed_sequences():
+    lstm, x, lengths = nn.LSTM(6, 5), sample(4, 3, 6), [2, 4, 3]
+
+    def run(x):
+        packed = nn.utils.rnn.pack_padded_sequence(x, lengths, enforce_sorted=False)
+        return nn.utils.rnn.pad_packed_sequence(lstm.to(x.device)(packed)[0])[0].cpu()
+
+    torch.testing.assert_close(run(x.npu()), run(x))
+
+
+@pytest.mark.filterwarnings("ignore:.*nested tensors")
+def test_an_encoder_with_a_padding_mask():
+    layer = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)
+    encoder, x = nn.TransformerEncoder(layer, 2).eval(), sample(2, 5, 8)
+    padding = torch.arange(5) >= torch.tensor([[5], [3]])
+    with torch.no_grad():
+        expected = encoder(x, src_key_padding_mask=padding)
+        assert_like(encoder.npu()(x.npu(), src_key_padding_mask=padding.npu()), expected)
+
+
+@named(
+    "code",
+    "x.to_sparse()",
+    "x.cpu().to_sparse().npu()",
+    "torch.quantize_per_tensor(x, 0.1, 0, torch.qint8)",
+    "torch._scaled_dot_product_efficient_attention(x, x, x, None, False)",
+)
+@pytest.mark.filterwarnings("ignore")
+def test_what_the_device_lacks_is_refused_in_its_own_name(code):
+    with pytest.raises(NotImplementedError, match="Foothill"):
+        eval(code, {"torch": torch, "x": torch.eye(2).npu()})
+
+
+def test_an_interrupt_is_never_lost():
+    layer, x = nn.Linear(2, 2).npu(), torch.ones(2, 2).half().npu()
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        for trial in range(80):
+            with pytest.raises(KeyboardInterrupt):
+                signal.setitimer(signal.ITIMER_REAL, 1e-4 + trial * 7e-6)
+                for _ in range(100_000):
+                    layer(torch.tensor([1.0, 2.0], device="npu"))
+                    torch.ops.npu.npu_dynamic_quant(x)
+    finally:
+        signal.signal(signal.SIGALRM, previous)

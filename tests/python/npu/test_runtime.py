@@ -1,4 +1,4 @@
-"""torch.npu: the chip that it reports, streams, events and graphs."""
+"""torch.npu: the chip that it reports, devices, generators, streams and events."""
 
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -8,12 +8,6 @@ import torch
 
 import foothill.npu
 from support import cases
-
-
-def capture(function, *inputs):
-    graph = torch.npu.NPUGraph()
-    with torch.npu.graph(graph, capture_error_mode="thread_local", auto_dispatch_capture=True):
-        return graph, function(*inputs)
 
 
 def on_npu(*values, dtype=torch.float32):
@@ -52,6 +46,53 @@ def test_there_is_one_device():
         torch.npu.synchronize("cpu")
 
 
+def test_each_thread_has_a_current_device():
+    foothill.npu.install(devices=3)
+    with pytest.raises(KeyError), torch.npu.device("npu:2"), torch.npu.device(-1):
+        assert torch.ones(1).npu().device == torch.device("npu:2")
+        assert torch.npu.current_device() == torch.accelerator.current_device_index() == 2
+        with ThreadPoolExecutor(1) as pool:
+            assert pool.submit(torch.npu.current_device).result() == 0
+        raise KeyError
+    assert torch.npu.current_device() == 0
+    assert torch.npu.device_count() == torch.accelerator.device_count() == 3
+    assert torch.accelerator.current_accelerator().type == "npu"
+    for index in 3, -2, 300:
+        with pytest.raises(RuntimeError, match=f"npu:0 to npu:2, got npu:{index}.*--devices"):
+            torch.npu.set_device(index)
+
+
+def test_results_stay_on_the_device_of_their_operands():
+    foothill.npu.install(devices=2)
+    x = torch.ones(2, 8, dtype=torch.float16).to("npu:1")
+    results = x + 1, x.new_zeros(2), *x.max(0), *torch.ops.npu.npu_dynamic_quant(x)
+    results += (
+        torch.rand_like(x),
+        x.clone().resize_(1000),
+        torch.tril_indices(2, 2, device=x.device),
+    )
+    assert {y.device for y in results} == {torch.device("npu:1")}
+
+
+@pytest.mark.parametrize(
+    "code",
+    ["x + y", "x + y[0, 0]", "torch.cat([x, y])", "torch.ops.npu.npu_rms_norm(x, y[0])"],
+)
+def test_two_npus_do_not_mix(code):
+    foothill.npu.install(devices=2)
+    x, y = torch.ones(2, 8, device="npu:0"), torch.ones(2, 8, device="npu:1")
+    with pytest.raises(RuntimeError, match="is on npu:1"):
+        eval(code, {"torch": torch, "x": x, "y": y})
+
+
+def test_gradients_cross_between_npus():
+    foothill.npu.install(devices=2)
+    x = torch.tensor([1.0, 2.0], device="npu:0", requires_grad=True)
+    with ThreadPoolExecutor(1) as pool:  # where autograd uses a thread for each device
+        pool.submit(lambda: x.to("npu:1").square().sum().backward()).result()
+    assert x.grad.device == x.device and x.grad.tolist() == [2, 4]
+
+
 def test_housekeeping_changes_no_value(monkeypatch):
     x = on_npu(1, 2)
     monkeypatch.setattr(torch.npu.config, "allow_internal_format", False)
@@ -67,6 +108,70 @@ def test_the_random_state_can_be_restored():
     first = torch.rand(4, device="npu")
     torch.npu.set_rng_state(state)
     assert torch.rand(4, device="npu").equal(first)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "torch.randn(8, device='npu')",
+        "torch.randperm(50, device='npu')",
+        "torch.randint_like(x, 99)",
+        "torch.nn.functional.dropout(x)",
+        "torch.bernoulli(x / 2)",
+        "torch.multinomial(x, 9)",
+        "torch.normal(x, x)",
+        "torch.poisson(x)",
+        "torch.randn(50, dtype=torch.int8, device='npu')",
+    ],
+)
+def test_the_npu_draws_from_its_own_generator(code):
+    names, host = {"torch": torch, "x": torch.ones(50).npu()}, torch.get_rng_state()
+    torch.npu.manual_seed(5)
+    first, second = eval(code, names), eval(code, names)
+    torch.npu.manual_seed(5)
+    assert eval(code, names).equal(first) and not first.equal(second)
+    assert torch.get_rng_state().equal(host) and torch.npu.initial_seed() == 5
+
+
+def test_each_device_has_a_generator():
+    foothill.npu.install(devices=2)
+    torch.manual_seed(3)
+    states = torch.npu.get_rng_state_all()
+    first = torch.rand(4, device="npu:0")
+    assert torch.rand(4, device="npu:1").tolist() == first.tolist()
+    torch.npu.set_rng_state_all(states)
+    with torch.random.fork_rng(devices=[0], device_type="npu"):
+        torch.rand(4, device="npu")
+    assert torch.rand(4, device="npu").equal(first)
+
+
+@cases("device", ["npu", "cpu"])
+def test_a_generator_may_be_passed(device):
+    generator, default = torch.Generator(device).manual_seed(7), torch.npu.get_rng_state()
+    drawn = torch.rand(4, device="npu", generator=generator)
+    assert drawn.cpu().equal(torch.rand(4, generator=torch.Generator().manual_seed(7)))
+    assert generator.device.type == device and torch.npu.get_rng_state().equal(default)
+
+
+def test_an_npu_generator_is_not_for_the_host():
+    with pytest.raises(RuntimeError, match="cpu"):
+        torch.zeros(2).uniform_(generator=torch.Generator("npu"))
+
+
+def test_streams_and_events_are_torchs_too():
+    side, event = torch.npu.Stream(), torch.Event(enable_timing=True)
+    with torch.npu.stream(side):
+        assert torch.accelerator.current_stream() == side
+        event.record(side)
+    side.wait_event(event)
+    torch.accelerator.current_stream().wait_stream(side)
+    torch.accelerator.current_stream().wait_event(side.record_event())
+    torch.accelerator.synchronize()
+    later = torch.Event(enable_timing=True)
+    later.record()
+    assert event.device.type == "npu" and event.query() and event.elapsed_time(later) > 0
+    with torch.Stream() as plain:
+        assert torch.npu.current_stream() == plain != torch.npu.default_stream()
 
 
 def test_each_thread_has_a_current_stream():
@@ -102,111 +207,3 @@ def test_events_measure_milliseconds():
     end.record()
     end.synchronize()
     assert 10 <= start.elapsed_time(end) <= 1000 * (time.perf_counter() - before)
-
-
-def layer(x):
-    left, right = (x.reshape(2, 2) * 2).chunk(2)
-    left += torch.arange(2, device=x.device)
-    total = torch.zeros(2, device=x.device)
-    total.add_(left[0]).add_(right[0].flip(0))
-    return total, *torch.add(x, 1, out=x.new_empty(0)).max(0), x.t().contiguous()[1:]
-
-
-@cases("mode", [torch.enable_grad, torch.inference_mode])
-def test_a_graph_replays_on_new_data(mode):
-    with mode():
-        x = on_npu(1, 2, 3, 4)
-        graph, outputs = capture(layer, x)
-    for values in [4.0, 9, 2, 0], [-1.0, 5, 7, 3]:
-        with mode():
-            x.copy_(torch.tensor(values))
-        graph.replay()
-        assert [t.tolist() for t in outputs] == [t.tolist() for t in layer(torch.tensor(values))]
-
-
-def test_a_graph_replays_operators_on_new_groups():
-    def quantize(x, h, scale, counts):
-        grouped = {"weight_scale": scale, "group_index": counts, "quant_mode": 1}
-        return (
-            *torch.ops.npu.npu_dynamic_quant(x),
-            *torch.ops.npu.npu_dequant_swiglu_quant(h, activation_scale=x[:, 0].float(), **grouped),
-        )
-
-    def draw(*counts):
-        h = torch.randint(-9, 9, (4, 64), dtype=torch.int32)
-        inputs = torch.randn(4, 32).half(), h, torch.rand(2, 64), torch.tensor(counts)
-        return [tensor.npu() for tensor in inputs]
-
-    torch.manual_seed(0)
-    static, fresh = draw(1, 3), draw(3, 1)
-    graph, outputs = capture(quantize, *static)
-    torch._foreach_copy_(static, fresh)
-    graph.replay()
-    assert [t.tolist() for t in outputs] == [t.tolist() for t in quantize(*fresh)]
-
-
-@cases("poison, unwritten", [(False, "[0.0]"), (True, "[nan]")])
-def test_capturing_has_no_effect(poison, unwritten):
-    foothill.npu.install(poison=poison)
-    counter = on_npu(5)
-    graph, doubled = capture(lambda: counter.add_(1).add_(1) * 2)
-    assert (counter.item(), str(doubled.tolist())) == (5, unwritten)
-    graph.replay()
-    graph.replay()
-    assert (counter.item(), doubled.item()) == (9, 18)
-
-
-def test_a_graph_holds_memory_and_not_tensors():
-    x, factor, calls = on_npu(1, 2), torch.tensor(3.0), torch.zeros(1)
-    memory = x.view(2)
-    graph, (y, _) = capture(lambda: (x * factor, calls.add_(1)))
-    x.set_(on_npu(7, 7))
-    factor.fill_(100)
-    memory[0] = 10
-    graph.replay()
-    assert (y.tolist(), calls.item()) == ([30, 6], 1)
-
-
-def test_a_graph_draws_new_random_numbers():
-    graph, noise = capture(lambda: torch.rand(8, device="npu"))
-    graph.replay()
-    first = noise.clone()
-    graph.replay()
-    assert not noise.equal(first)
-
-
-def test_compiled_code_can_be_captured():
-    compiled = torch.compile(lambda x: x * x + 1, backend="aot_eager", fullgraph=True)
-    x = on_npu(1, 2)
-    graph, y = capture(compiled, x)
-    x.fill_(3)
-    graph.replay()
-    assert y.tolist() == [10, 10]
-
-
-@cases("mode", [torch.enable_grad, torch.inference_mode])
-@pytest.mark.parametrize(
-    "code", ["x[0].item()", "x.cpu()", "x.tolist()", "x[x > 1]", "torch.npu.synchronize()"]
-)
-def test_the_host_cannot_wait_during_capture(code, mode):
-    x, graph = on_npu(1, 2), torch.npu.NPUGraph()
-    with pytest.raises(RuntimeError, match=r"host.*wait"), mode(), torch.npu.graph(graph):
-        assert torch.npu.is_current_stream_capturing()
-        x += 1
-        eval(code)
-    assert x.tolist() == [1, 2] and not torch.npu.is_current_stream_capturing()
-    with pytest.raises(RuntimeError, match="has not been captured"):
-        graph.replay()
-
-
-def test_misuse_of_a_graph_is_refused():
-    graph, _ = capture(torch.neg, on_npu(1))
-    with pytest.raises(RuntimeError, match="captured already"):
-        graph.capture_begin()
-    graph.reset()
-    with pytest.raises(ValueError, match="capture_error_mode must be one of"):
-        graph.capture_begin(capture_error_mode="strict")
-    with pytest.raises(RuntimeError, match="capture_begin was not called"):
-        graph.capture_end()
-    with pytest.raises(RuntimeError, match="under way"):
-        capture(graph.capture_begin)

@@ -29,6 +29,8 @@ class Event(torch.Event):
     ) -> "Event":
         if interprocess:
             raise NotImplementedError("Event: Foothill has no interprocess events. Use a barrier")
+        if torch.compiler.is_compiling():  # Dynamo follows torch's own events and streams.
+            return torch.Event("npu", enable_timing=enable_timing)  # type: ignore[return-value]
         return super().__new__(cls, "npu")  # type: ignore[call-arg]
 
     def __init__(
@@ -54,6 +56,8 @@ class Event(torch.Event):
 
 class Stream(torch.Stream):
     def __new__(cls, device: Device = None, priority: int = 0, **identity: int) -> "Stream":
+        if torch.compiler.is_compiling():
+            return torch.Stream(npu_device(device))  # type: ignore[return-value]
         arguments: dict[str, Any] = identity or {"device": npu_device(device)}
         new = super().__new__(cls, **arguments)
         _streams[new.device_index, new.stream_id] = new
@@ -89,7 +93,7 @@ def default_stream(device: Device = None) -> torch.Stream:
 
 def current_stream(device: Device = None) -> torch.Stream:
     current = torch.accelerator.current_stream(npu_device(device))
-    if torch.compiler.is_compiling():  # Dynamo follows torch's own streams.
+    if torch.compiler.is_compiling():
         return current
     return _stream(current.device_index, current.stream_id)
 
