@@ -25,5 +25,9 @@ def register() -> dict[str, object]:
         operator.register()
     official = [operator.name for operator in OPERATORS if operator.namespace == "npu"]
     operators = {name: getattr(torch.ops.npu, name) for name in official}
-    operators["npu_format_cast"] = formats.npu_format_cast
-    return {**operators, **dtype_codes.OWN_CODES, "Format": dtype_codes.Format}
+    return {
+        **operators,
+        **formats.register(),
+        **dtype_codes.OWN_CODES,
+        "Format": dtype_codes.Format,
+    }

@@ -21,7 +21,12 @@ def warn(operator: str, reason: str) -> None:
 
 
 def warn_refused(operator: str, what: str) -> None:
-    """Warns that the chip refuses `what`, which starts with the parameter's name."""
+    """Warns that the chip refuses `what`, or raises if `strict`. It starts with a parameter."""
+    if settings.strict:
+        raise RuntimeError(
+            f"{operator}: {settings.soc} refuses {what}. "
+            "Without strict, Foothill warns and runs the call"
+        )
     warn(operator, f"{what} runs here, but {settings.soc} refuses it")
 
 

@@ -15,7 +15,6 @@ CALLS = {
         self=signed((3, 16), F32), scales=factors(16), zero_points=None, dtype=16, div_mode=False
     ),
     "npu_trans_quant_param": dict(scale=factors(4), offset=signed(4, F32), round_mode=1),
-    "npu_format_cast": dict(self=signed((3, 8), F16), acl_format=29, input_dtype=257),
 }
 REFUSED = [
     ("npu_dynamic_quant", "input", dict(input=signed(16, BF16))),
@@ -26,8 +25,6 @@ REFUSED = [
     ("npu_dynamic_quant", "dst_type", dict(dst_type=999)),
     ("npu_dynamic_quant", "quint4x2", dict(input=signed((3, 6), BF16), dst_type=16)),
     ("npu_dynamic_quant_asymmetric", "quant_mode", dict(quant_mode="pertensor")),
-    ("npu_format_cast", "input_dtype", dict(input_dtype=999)),
-    ("npu_format_cast", "acl_format", dict(acl_format=28)),
     ("npu_quantize", "self", dict(self=signed((3, 4), F32), scales=factors(4))),
     ("npu_quantize", "scales", dict(scales=factors(3))),
     ("npu_quantize", "scales", dict(scales=factors(16, dtype=F16))),
@@ -105,14 +102,3 @@ def test_quantize_packs_eight_signed_nibbles():
     words = run("npu_quantize", x, torch.ones(1), None, torch.quint4x2, -1, False)
     assert (words.dtype, words.shape) == (torch.int32, (3, 2))
     assert_equal(unpack_int4(words), x.round().clamp(-8, 7).long())
-
-
-def test_format_cast_is_a_copy_with_a_gradient():
-    import torch_npu
-
-    w = signed((4, 6), F32).npu().requires_grad_()
-    cast = torch_npu.npu_format_cast(w.T, torch_npu.Format.FRACTAL_NZ)
-    assert cast.data_ptr() != w.data_ptr()
-    assert_equal(cast.cpu(), w.T.cpu())
-    cast.sum().backward()
-    assert_equal(w.grad.cpu(), torch.ones(4, 6))
