@@ -186,7 +186,7 @@ class Forward final : public c10::OperatorKernel {
     const size_t base = stack->size() - parameters_.size();
     const std::span arguments = std::span(*stack).subspan(base);
     claim_device();
-    review(schema, {arguments.data(), arguments.size()});
+    review(schema, c10::ArrayRef(arguments.data(), arguments.size()));
     if (Graph::capturing() != nullptr) [[unlikely]]
       prepare_capture(op, arguments);
     const int format = keeps_format_ ? format_of(arguments[0].toTensor().storage()) : kNoFormat;
