@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from foothill import _native
-from foothill.npu import _aten, _autocast, _compile, _modules, _operators, _runtime
+from foothill.npu import _aten, _autocast, _compile, _modules, _operators, _rules, _runtime
 from foothill.npu._device import native
 from foothill.npu._settings import settings
 from foothill.npu._testing import common_utils, testcase
@@ -61,6 +61,7 @@ def _register() -> dict[type, dict[str, Any]]:
     _aten.register()
     _autocast.register()
     _compile.register()
+    _rules.register()
     # Kernels are synchronous, so autograd's device threads would only add a handover to each pass.
     torch._C._set_multithreading_enabled(False)
 

@@ -89,6 +89,8 @@ def test_views_share_the_tag_and_results_do_not(npu):
     w = stored(NZ, rank=3)
     for same in w.mT, w[0], w.data, w.view(-1, 2), w[1].clone(), torch.nn.Parameter(w):
         assert npu.get_npu_format(same) == NZ
+    row = w[0, 0]
+    assert npu.npu_format_cast(row, NZ) is row
     for other in w + 1, w.cpu().npu():
         assert npu.get_npu_format(other) == ND
 

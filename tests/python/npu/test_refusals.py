@@ -8,7 +8,7 @@ import torch
 import foothill.npu
 from support import F32, cases
 
-from .calls import GROUPED
+from .calls import GROUPED, allow_nd_weights
 from .helpers import find, on_npu, run, signed
 from .operators import CALLS, LACKING, REFUSED
 
@@ -32,6 +32,7 @@ def test_what_foothill_lacks(name, changes):
         run(name, **CALLS[name] | changes)
 
 
+@allow_nd_weights
 @cases("name", CALLS)
 def test_each_operand_must_be_on_the_npu(name):
     args = on_npu(CALLS[name])

@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 import foothill.npu
 import support
+from foothill.npu._device import native
 from foothill.npu._rules import RULES
 from support import cases
 
@@ -46,6 +47,12 @@ def quant_matmul(**changes):
 
 def grouped_by_list(weight):
     return call("npu_grouped_matmul", GROUPED, weight=weight, group_list=TOTALS.tolist(), **INT32)
+
+
+def retagged(x, acl_format):
+    """Gives x a format to which the chip would not cast it."""
+    native.set_format(x, acl_format)
+    return x
 
 
 def permuted(rank):
@@ -102,11 +109,13 @@ REFUSED = [
         lambda: ones(2, dtype=DOUBLE).repeat_interleave(ones(2, dtype=torch.long), output_size=2),
     ),
     (B910, "index: self of torch.complex64", lambda: ones(3, dtype=COMPLEX)[[0, 2]]),
+    (B910, "normal_: self of", lambda: torch.empty(2, dtype=torch.chalf, device="npu").normal_()),
+    (A950, "bmm: mat2 in", lambda: ones(1, 2, 2) @ retagged(ones(1, 2, 2), 4)),
     (B910, "sort: self of torch.float64", lambda: ones(3, dtype=DOUBLE).sort()),
     (B910, "addcmul: self of", lambda: (x := ones(2, dtype=torch.int16)).addcmul(x, x)),
     (B910, "logaddexp: self of", lambda: (x := ones(2, dtype=DOUBLE)).logaddexp(x)),
     (A950, "cat: tensors of torch.complex64", lambda: torch.cat([ones(2, dtype=COMPLEX)] * 2)),
-    (B910, "convolution[a-z_]*: input of", lambda: F.conv1d(x := ones(1, 1, 2, dtype=DOUBLE), x)),
+    (B910, "convolution: input of", lambda: F.conv1d(x := ones(1, 1, 2, dtype=DOUBLE), x)),
     (B910, "native_layer_norm: input of", lambda: F.layer_norm(ones(2, dtype=DOUBLE), [2])),
     (B910, "silu: self of", lambda: F.silu(ones(2, dtype=DOUBLE))),
     # These are judged by the operators themselves.
@@ -143,6 +152,7 @@ ACCEPTED = [
 ]
 
 
+@pytest.mark.filterwarnings("ignore:ComplexHalf")
 @cases(("soc", "complaint", "function"), REFUSED)
 def test_a_refusal_warns_and_is_an_error_with_strict(soc, complaint, function):
     foothill.npu.install(soc)
@@ -161,10 +171,10 @@ def test_what_a_chip_accepts_passes_with_strict(soc, function):
 
 
 def test_a_refused_call_still_gives_its_result():
-    x = torch.arange(512.0).view([2] * 9).transpose(0, 5)
-    y = x.contiguous().npu().transpose(0, 5).transpose(0, 5)
+    x = torch.arange(512.0).view([2] * 9)
     with pytest.warns(foothill.SocWarning):
-        assert_equal(y.transpose(1, 2).contiguous().cpu(), x.transpose(1, 2))
+        y = x.npu().transpose(1, 5).contiguous()
+    assert_equal(y.cpu(), x.transpose(1, 5))
 
 
 def test_strict_refuses_before_anything_is_written():

@@ -9,11 +9,11 @@ import foothill.npu
 from support import F32, cases, members
 from support.tracing import compiled, jit_trace
 
-from .calls import GROUPED, TOTALS, W
+from .calls import GROUPED, TOTALS, W, allow_nd_weights
 from .helpers import factors, find, on_npu, signed
 from .operators import CALLS
 
-pytestmark = pytest.mark.usefixtures("fresh_dynamo")
+pytestmark = [pytest.mark.usefixtures("fresh_dynamo"), allow_nd_weights]
 
 
 # The other operators write in place, and their own modules check what that leaves.

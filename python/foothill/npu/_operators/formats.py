@@ -15,8 +15,7 @@ from torch._subclasses.fake_tensor import is_fake
 
 from foothill import _errors
 from foothill._native import ArgumentError
-from foothill.npu import _device
-from foothill.npu._device import untraced
+from foothill.npu._device import implement, native, untraced
 from foothill.npu._operators.caution import warn_refused
 from foothill.npu._operators.dtype_codes import Format, dtype_name
 from foothill.npu._operators.gradient import pass_backward
@@ -37,7 +36,7 @@ _HALVES = torch.float16, torch.bfloat16
 
 
 def format_of(x: Tensor) -> Format:
-    tag = -1 if x.is_meta else _device.native.get_format(x)
+    tag = -1 if x.is_meta else native.get_format(x)
     return Format(tag) if tag != -1 else {4: Format.NCHW, 5: Format.NCDHW}.get(x.ndim, Format.ND)
 
 
@@ -78,15 +77,15 @@ def _copy_in_format(x: Tensor, acl_format: int, like: Tensor | None) -> Tensor:
     new = Format(acl_format) if like is None else format_of(like)
     new = _format_after(format_of(x), new, x.ndim)
     _review_cast(x, new)
-    y: Tensor = torch.ops.foothill.plain_copy(x)
-    _device.native.set_format(y, new)
+    y: Tensor = torch.ops.foothill_npu.plain_copy(x)
+    native.set_format(y, new)
     return y
 
 
 def _retag(x: Tensor, acl_format: int) -> None:
     new = _format_after(format_of(x), Format(acl_format), x.ndim)
     _review_cast(x, new)
-    _device.native.set_format(x, new)
+    native.set_format(x, new)
 
 
 # The public operators. Their two dtypes only choose the size of a tile.
@@ -117,9 +116,9 @@ def _cast(
         if old == new:
             return self
         if {old, new} <= BASE_FORMATS:
-            torch.ops.foothill.retag(self, new)
+            torch.ops.foothill_npu.retag(self, new)
             return self
-    return torch.ops.foothill.copy_in_format(self, acl_format, like)
+    return torch.ops.foothill_npu.copy_in_format(self, acl_format, like)
 
 
 def _cast_in_place(
@@ -129,7 +128,7 @@ def _cast_in_place(
     input_dtype: int | None = None,
 ) -> Tensor:
     _check("npu_format_cast_", acl_format, customize_dtype, input_dtype, self=self)
-    torch.ops.foothill.retag(self, acl_format)
+    torch.ops.foothill_npu.retag(self, acl_format)
     return self
 
 
@@ -202,23 +201,22 @@ def register() -> dict[str, object]:
 
 @functools.cache
 def _private_library() -> torch.library.Library:
-    library = torch.library.Library("foothill", "FRAGMENT")
+    library = torch.library.Library("foothill_npu", "FRAGMENT")
     library.define("plain_copy(Tensor x) -> Tensor")
-    for key in "CPU", "CUDA":
-        library.impl("plain_copy", untraced(_plain_copy), key)
+    implement(library, "foothill_npu::plain_copy", untraced(_plain_copy))
 
     library.define("copy_in_format(Tensor x, int acl_format, Tensor? like) -> Tensor")
     library.impl("copy_in_format", untraced(_copy_in_format), "PrivateUse1")
     torch.library.register_fake(
-        "foothill::copy_in_format", lambda x, *_: _plain_copy(x), lib=library
+        "foothill_npu::copy_in_format", lambda x, *_: _plain_copy(x), lib=library
     )
-    pass_backward("foothill::copy_in_format", library)
+    pass_backward("foothill_npu::copy_in_format", library)
 
     # Were x marked as written, a compiler would retag a copy and then write back only its values.
     library.define("retag(Tensor x, int acl_format) -> ()")
     library.impl("retag", untraced(_retag), "PrivateUse1")
-    torch.library.register_fake("foothill::retag", lambda x, acl_format: None, lib=library)
-    torch.fx.node.has_side_effect(torch.ops.foothill.retag.default)
+    torch.library.register_fake("foothill_npu::retag", lambda x, acl_format: None, lib=library)
+    torch.fx.node.has_side_effect(torch.ops.foothill_npu.retag.default)
     return library
 
 

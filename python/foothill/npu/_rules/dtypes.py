@@ -36,10 +36,9 @@ def _casts_on_npu(operands: Operands) -> bool:
     return is_on_npu(target) and is_on_npu(source) and target.dtype != source.dtype
 
 
-# These allocate or move bytes, and compute nothing.
-_STORAGE = """_copy_from _copy_from_and_resize _local_scalar_dense _to_copy clone copy empty
-empty_like empty_strided is_pinned is_set_to new_empty new_empty_strided record_stream resize
-resize_as set"""
+# These move bytes or read metadata, and compute nothing.
+_STORAGE = """_assert_tensor_metadata _local_scalar_dense clone copy is_pinned is_same_size
+is_set_to"""
 
 RULES = (
     Rule(
@@ -122,7 +121,7 @@ RULES = (
     # In four releases of the docs, neither these layers nor their functions list float64 or fall
     # back to the CPU, and op-plugin tests none of them with it.
     Rule(
-        operators="""avg_pool2d convolution convolution_overrideable gelu max_pool2d_with_indices
+        operators="""avg_pool2d convolution gelu max_pool2d_with_indices
         mish native_batch_norm native_group_norm native_layer_norm nll_loss_forward silu""",
         operands="self input",
         test=of(torch.float64),

@@ -156,5 +156,4 @@ RULES = (
         chips=THE_950,
         source=_DISPATCH,
     ),
-    Rule(operators="_foreach_expm1", test=internal, chips=THE_910S + THE_950, source=_DISPATCH),
 )

@@ -51,7 +51,7 @@ class Rule:
 
 def members(operands: Operands, name: str) -> list[Tensor]:
     value = operands.get(name, [])
-    return [value] if isinstance(value, Tensor) else [each for each in value if each is not None]
+    return [value] if isinstance(value, Tensor) else value
 
 
 def is_on_npu(tensor: Tensor) -> bool:

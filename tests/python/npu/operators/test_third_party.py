@@ -70,8 +70,9 @@ def test_grouped_matmul_swiglu_quant(suffix, limit):
     w_scale, x_scale = factors(3, 64) / 5000, factors(5)
     members = list if "list" in suffix else lambda stacked: stacked
     name = "_C_ascend.grouped_matmul_swiglu_quant" + suffix
+    weight = torch.ops.npu.npu_format_cast(W.npu(), 29 if "nz" in suffix else 2)
     y, scale, unused = run(
-        name, X, members(W), members(w_scale), x_scale, TOTALS, swiglu_limit=limit
+        name, X, members(weight), members(w_scale), x_scale, TOTALS, swiglu_limit=limit
     )
 
     gate, up = (PRODUCT.double() * w_scale[EXPERT_OF_ROW] * x_scale[:, None]).chunk(2, -1)
