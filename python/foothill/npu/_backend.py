@@ -1,17 +1,14 @@
 """Registers the npu device with torch, once, and binds torch_npu's names, as often as asked."""
 
 import functools
-import sys
-from types import SimpleNamespace
 from typing import Any
 
 import torch
 
 from foothill import _native
-from foothill.npu import _aten, _autocast, _compile, _modules, _operators, _rules, _runtime
+from foothill.npu import _aten, _autocast, _compile, _distributed, _modules, _rules, _torch_npu
 from foothill.npu._device import native
 from foothill.npu._settings import settings
-from foothill.npu._testing import common_utils, testcase
 
 
 def install(
@@ -36,7 +33,7 @@ def install(
     native.configure(backing, devices, memory, poison, strict)
     for owner, contents in _register().items():
         _modules.fill(owner, contents)
-    _bind_modules()
+    _torch_npu.bind()
     return backing
 
 
@@ -61,6 +58,7 @@ def _register() -> dict[type, dict[str, Any]]:
     _aten.register()
     _autocast.register()
     _compile.register()
+    _distributed.register()
     _rules.register()
     # Kernels are synchronous, so autograd's device threads would only add a handover to each pass.
     torch._C._set_multithreading_enabled(False)
@@ -72,19 +70,3 @@ def _register() -> dict[type, dict[str, Any]]:
             delattr(owner, name)  # torch refuses to generate over a stub
     torch.utils.generate_methods_for_privateuse1_backend(for_storage=True)
     return {o: {name: vars(o)[name] for name in vars(o).keys() & generated} for o in owners}
-
-
-def _bind_modules() -> None:
-    version = torch.__version__.partition("+")[0]  # torch_npu is numbered after its torch
-    _modules.provide("torch_npu", {"__version__": version, **_operators.register()})
-
-    runtime = {k: v for m in _runtime.MODULES for k, v in _modules.public_names(m).items()}
-    runtime["config"] = SimpleNamespace(allow_internal_format=True)
-    runtime["set_compile_mode"] = lambda jit_compile=False: None
-    sys.modules.setdefault("torch_npu.npu", _modules.provide("torch.npu", runtime))
-    _modules.provide("torch_npu.npu", runtime)
-
-    _modules.provide("torch_npu.testing", {})
-    _modules.provide("torch_npu.testing.common_utils", _modules.public_names(common_utils))
-    _modules.provide("torch_npu.testing.testcase", _modules.public_names(testcase))
-    _modules.provide("torchair", _compile.TORCHAIR)

@@ -2,10 +2,15 @@
 
 import functools
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import NoReturn
+from typing import Any, NoReturn, cast
+
+# What sys.modules and the parent module held for each name when it was last provided.
+_provided: dict[str, tuple[object, object]] = {}
+# For each module, the names that have placeholders, and what to do instead of using each.
+_lacking: dict[str, Mapping[str, str]] = {}
 
 
 def refuse_to_shadow() -> None:
@@ -23,24 +28,42 @@ def public_names(module: ModuleType) -> dict[str, object]:
     return {name: getattr(module, name) for name in module.__all__}
 
 
-def provide(name: str, contents: Mapping[str, object]) -> ModuleType:
-    """Makes `contents` importable from the module `name`, whose parent is imported already.
+def provide(name: str, contents: Mapping[str, object], *, alias_of: str | None = None) -> Any:
+    """Makes `contents` importable from the module `name`, and returns that module.
 
     A stub in its place is filled and stays: others may hold it, and it may mock what we lack.
+    Without one, `alias_of` names the module to use, if it is not to be a new one.
     """
-    module = sys.modules.get(name)
-    if module is None:
-        module = sys.modules[name] = ModuleType(name)
-    if type(module) is ModuleType:
-        _make_package(module)
-    fill(module, contents)
+    package, _, child = name.rpartition(".")
+    parent = (sys.modules.get(package) or provide(package, {})) if package else None
 
-    parent, _, child = name.rpartition(".")
-    if parent:
-        if getattr(sys.modules[parent], child, None) is None:
-            setattr(sys.modules[parent], child, module)
-        fill(getattr(sys.modules[parent], child), contents)
-    return module
+    # A stub may be in sys.modules or in its parent. `import` and mock.patch look in the one and
+    # attribute access in the other, so a stub in only one of them has to take both places.
+    last = _provided.get(name, (None, None))
+    found = sys.modules.get(name), getattr(parent, child, None)
+    stubs = [each for each, was in zip(found, last, strict=True) if each not in (None, was)]
+    if stubs or name not in _provided:
+        modules = stubs or [sys.modules[alias_of] if alias_of else ModuleType(name)]
+        _provided[name] = modules[0], modules[-1]
+
+    listed, attribute = _provided[name]
+    sys.modules[name] = cast(ModuleType, listed)
+    if parent is not None:
+        setattr(parent, child, attribute)
+    for module in listed, attribute:
+        if type(module) is ModuleType:
+            _make_package(module)
+        fill(module, contents)
+    return listed
+
+
+def provide_placeholders(name: str, advice: Mapping[str, str]) -> None:
+    """Lets names that we lack be imported from the module `name`, and fail only when called.
+
+    Libraries such as transformers import theirs as soon as they see an NPU. Whatever the module
+    or a stub really has comes first.
+    """
+    _lacking[name] = advice
 
 
 def fill(target: object, contents: Mapping[str, object]) -> None:
@@ -51,17 +74,20 @@ def fill(target: object, contents: Mapping[str, object]) -> None:
 def _make_package(module: ModuleType) -> None:
     module.__spec__ = module.__spec__ or ModuleSpec(module.__name__, None, is_package=True)
     vars(module).setdefault("__path__", [])
-    vars(module).setdefault("__getattr__", functools.partial(_lacking, module.__name__))
+    vars(module).setdefault("__getattr__", functools.partial(_placeholder, module.__name__))
 
 
-def _lacking(module: str, name: str) -> Callable[..., NoReturn]:
-    """An operator that we lack fails only when called, since libraries such as transformers
-    import theirs as soon as they see an NPU."""
+@functools.cache
+def _placeholder(module: str, name: str) -> object:
     message = f"{module}.{name} is not implemented in Foothill"
-    if module != "torch_npu" or not name.startswith(("npu_", "_npu_")):
+    advice = _lacking.get(module, {}).get(name)
+    if advice is None:
         raise AttributeError(message)
 
     def refuse(*args: object, **kwargs: object) -> NoReturn:
-        raise NotImplementedError(message)
+        raise NotImplementedError(f"{message}. {advice}")
 
+    if name.lstrip("_")[0].isupper():  # a class may be in an annotation, or be a base
+        return type(name, (), {"__init__": refuse, "__module__": module})
+    refuse.__name__ = refuse.__qualname__ = name
     return refuse

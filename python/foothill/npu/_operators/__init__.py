@@ -23,8 +23,8 @@ def register() -> dict[str, object]:
     foreach.register()
     for operator in OPERATORS:
         operator.register()
-    official = [operator.name for operator in OPERATORS if operator.namespace == "npu"]
-    operators = {name: getattr(torch.ops.npu, name) for name in official}
+    official = (each for each in OPERATORS if each.namespace in ("npu", "atb"))
+    operators = {op.name: getattr(getattr(torch.ops, op.namespace), op.name) for op in official}
     return {
         **operators,
         **formats.register(),

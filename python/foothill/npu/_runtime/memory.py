@@ -8,7 +8,13 @@ from foothill.npu._device import Device, index_of, native, npu_device
 from foothill.npu._settings import settings
 
 __all__ = [
+    "caching_allocator_alloc",
+    "caching_allocator_delete",
     "empty_cache",
+    "empty_virt_addr_cache",
+    "get_allocator_backend",
+    "get_per_process_memory_fraction",
+    "host_empty_cache",
     "max_memory_allocated",
     "max_memory_cached",
     "max_memory_reserved",
@@ -25,6 +31,35 @@ __all__ = [
     "reset_peak_memory_stats",
     "set_per_process_memory_fraction",
 ]
+
+_raw_blocks: dict[int, torch.Tensor] = {}  # by address
+_fractions: dict[int, float] = {}  # by device index
+
+
+def caching_allocator_alloc(size: int, device: Device = None, stream: object = None) -> int:
+    block = torch.empty(size, dtype=torch.uint8, device=npu_device(device))
+    _raw_blocks[block.data_ptr()] = block
+    return block.data_ptr()
+
+
+def caching_allocator_delete(mem_ptr: int) -> None:
+    if _raw_blocks.pop(mem_ptr, None) is None and mem_ptr:
+        raise ValueError(
+            f"caching_allocator_delete: mem_ptr must come from caching_allocator_alloc, "
+            f"got {mem_ptr:#x}"
+        )
+
+
+def get_allocator_backend() -> str:
+    return "native"
+
+
+def empty_virt_addr_cache() -> None:
+    """No addresses are cached."""
+
+
+def host_empty_cache() -> None:
+    """No pinned memory is cached."""
 
 
 def empty_cache() -> None:
@@ -79,3 +114,8 @@ def set_per_process_memory_fraction(fraction: float, device: Device = None) -> N
     if not 0 <= fraction <= 1:
         raise ValueError(f"fraction must be from 0 to 1, got {fraction}")
     native.set_memory_fraction(npu_device(device), fraction)
+    _fractions[index_of(device)] = fraction
+
+
+def get_per_process_memory_fraction(device: Device = None) -> float:
+    return _fractions.get(index_of(device), 1.0)

@@ -16,6 +16,7 @@
 #include "forward.h"
 #include "generator.h"
 #include "graph.h"
+#include "hccl.h"
 #include "kernels.h"
 #include "tensor.h"
 
@@ -120,4 +121,5 @@ PYBIND11_MODULE(_npu, module) {
   foothill::npu::bind_kernels(module);
   foothill::npu::bind_device(module);
   foothill::npu::bind_graph(module);
+  foothill::npu::bind_hccl(module);
 }
