@@ -19,7 +19,7 @@ MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 def on_both(label: str, function: Callable[[Tensor], Any], x: Tensor) -> Work:
     foothill.npu.install()
-    rivals = {"CPU tensors": partial(function, x)}
+    rivals: dict[str, Callable[[], Any]] = {"CPU tensors": partial(function, x)}
     return Work(label, [x], partial(function, x.to("npu")), function, rivals, norm_error=1e-6)
 
 

@@ -24,7 +24,7 @@ def install() -> None:
 
 def watch() -> None:
     """Lets a child import torch_npu before torch. foothill_autoload.pth calls this at start-up."""
-    sys.meta_path.append(_Importer())  # type: ignore[arg-type]
+    sys.meta_path.append(_Importer())
 
 
 class _Importer:

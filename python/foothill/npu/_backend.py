@@ -69,4 +69,6 @@ def _register() -> dict[type, dict[str, Any]]:
         for name in vars(owner).keys() & generated:
             delattr(owner, name)  # torch refuses to generate over a stub
     torch.utils.generate_methods_for_privateuse1_backend(for_storage=True)
+    lazy: Any = torch.nn.UninitializedParameter  # It allows only the methods on a list.
+    lazy._allowed_methods.append(vars(torch.Tensor)["npu"])
     return {o: {name: vars(o)[name] for name in vars(o).keys() & generated} for o in owners}

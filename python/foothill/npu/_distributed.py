@@ -43,7 +43,7 @@ def _create(group: Any, pg_options: object) -> Any:
 
 
 def connect(
-    store: dist.Store, rank: int, size: int, timeout: Options | timedelta = dist.default_pg_timeout
+    store: Any, rank: int, size: int, timeout: Options | timedelta = dist.default_pg_timeout
 ) -> tuple[dist.ProcessGroupGloo, str]:
     """Takes the arguments of ProcessGroupHCCL, and returns its transport and its name."""
     options = Options(_timeout=timeout) if isinstance(timeout, timedelta) else timeout

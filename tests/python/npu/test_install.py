@@ -82,6 +82,13 @@ def python(tmp_path):
         ({"device": "cuda:x"}, ValueError, "device must be cpu, cuda or cuda:N"),
         ({"device": "cuda:99"}, ValueError, "device is cuda:99, but"),
         ({"poison": "no"}, TypeError, "poison must be True or False"),
+        ({"strict": 1}, TypeError, "strict must be True or False"),
+        ({"devices": 0}, ValueError, "devices must be from 1 to 16, got 0"),
+        ({"devices": 17}, ValueError, "devices must be from 1 to 16, got 17"),
+        ({"devices": "2"}, TypeError, "devices must be an int"),
+        ({"memory": "lots"}, ValueError, "memory must be from 1 byte"),
+        ({"memory": 0}, ValueError, "memory must be from 1 byte"),
+        ({"memory": 1e9}, TypeError, "memory must be an int or a str"),
     ],
 )
 def test_a_refused_call_changes_nothing(arguments, error, message):
@@ -118,8 +125,8 @@ def test_an_operator_that_is_lacking_can_be_imported_and_patched_but_not_called(
     for operator in npu_fusion_attention, torch_npu.npu_fusion_attention:
         with pytest.raises(NotImplementedError, match=r"torch_npu\.npu_fusion_attention"):
             operator()
-    with pytest.raises(AttributeError, match=r"torch_npu\.profiler is not implemented"):
-        torch_npu.profiler.profile()
+    with pytest.raises(AttributeError, match=r"torch_npu\.onnx is not implemented"):
+        torch_npu.onnx.export()
 
 
 def test_a_real_torch_npu_is_not_shadowed(write, python):
@@ -149,6 +156,14 @@ def test_a_script_runs_as_under_python(write, python):
     command = "-m", "foothill.npu", "--soc", "ascend950", "--poison", "app/main.py", "--soc", "-h"
     printed = "__main__ ['app/main.py', '--soc', '-h'] Ascend950 [[32, -127]]\nnan\n"
     assert python(*command) == (3, printed)
+
+
+def test_code_runs_as_under_python(python):
+    code = (
+        "import sys, torch; print(sys.argv, torch.npu.device_count(), *torch.npu.mem_get_info(2))"
+    )
+    command = "-m", "foothill.npu", "--devices", "3", "--memory", "1.5kB", "-c", code, "--x"
+    assert python(*command) == (0, "['-c', '--x'] 3 1500 1500\n")
 
 
 def test_a_module_runs_its_own_tests(write, python):
@@ -205,8 +220,19 @@ def test_the_plugin_does_nothing_unless_asked(write, python):
 def test_the_plugin_serves_a_conftest_that_imports_torch_npu(write, python):
     write("project.py", PROJECT)
     write("conftest.py", "import project\nassert project.quantize() == [[32, -127]]")
-    write("test_chip.py", "import torch\ndef test(): assert torch.npu.get_soc_version() == 260")
-    status, output = python("-m", "pytest", "--npu-soc", "ascend950")
+    write(
+        "test_chip.py",
+        """
+        import pytest, torch
+
+        def test():
+            assert (torch.npu.get_soc_version(), torch.npu.device_count()) == (260, 2)
+            with pytest.raises(torch.OutOfMemoryError):
+                torch.empty(2**20, device="npu")
+        """,
+    )
+    flags = "--npu-soc", "ascend950", "--npu-devices=2", "--npu-memory=1MiB", "--npu-strict"
+    status, output = python("-m", "pytest", *flags)
     assert status == 0 and "1 passed" in output and "Foothill as ascend950 on cpu" in output
 
 

@@ -238,7 +238,7 @@ def test_ordinary_training_passes_with_strict(dtype, optimizer):
     assert not torch.equal(model[0].weight.cpu(), before)
 
 
-@cases("rule", [rule for rule in RULES if rule.operators != "*"])
+@pytest.mark.parametrize("rule", [rule for rule in RULES if rule.operators != "*"])
 def test_a_rule_names_real_operators_and_operands(rule):
     names = set()
     for operator in rule.operators.split():

@@ -1,36 +1,20 @@
 """torch_npu.contrib.transfer_to_npu, in fresh interpreters, since nothing undoes it."""
 
-import os
-import subprocess
-import sys
-from pathlib import Path
-
 import pytest
 import torch
 
 from foothill.npu._settings import settings
-
-
-def run(script, folder, *options):
-    command = "-m", "foothill.npu", *options, Path(__file__).parent / "scripts" / script
-    done = subprocess.run(
-        [sys.executable, *command],
-        cwd=folder,
-        env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
-        capture_output=True,
-        text=True,
-        timeout=300,
-    )
-    assert done.returncode == 0 and "SocWarning" not in done.stderr, done.stderr
-    return done.stdout + done.stderr
+from npu.launching import SCRIPTS, STAND_IN, launch
 
 
 def test_the_quick_start_learns_in_mixed_precision(tmp_path):
-    assert "npu:0 torch.float16 torch.float32 64\n" in run("quick_start.py", tmp_path, "--strict")
+    output = launch(*STAND_IN, "--strict", SCRIPTS / "quick_start.py", folder=tmp_path)
+    assert "npu:0 torch.float16 torch.float32 64\n" in output
 
 
 def test_calls_written_for_cuda(tmp_path):
-    assert "Ran 13 tests" in run("cuda_calls.py", tmp_path, "--devices", "2")
+    output = launch(*STAND_IN, "--devices=2", SCRIPTS / "cuda_calls.py", folder=tmp_path)
+    assert "Ran 13 tests" in output
 
 
 def test_it_is_refused_while_foothill_needs_cuda(monkeypatch):

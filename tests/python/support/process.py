@@ -9,9 +9,13 @@ from pathlib import Path
 TESTS = Path(__file__).parents[1]
 
 
+def _is_setting(name):
+    return name.startswith("FOOTHILL") and name != "FOOTHILL_CACHE_DIR"
+
+
 def python(code, **environment):
     """What a fresh interpreter prints, errors included. It can import from the tests."""
-    clean = {name: value for name, value in os.environ.items() if not name.startswith("FOOTHILL")}
+    clean = {name: value for name, value in os.environ.items() if not _is_setting(name)}
     path = os.pathsep.join([*filter(None, [os.getenv("PYTHONPATH")]), str(TESTS)])
     done = subprocess.run(
         [sys.executable, "-c", "import foothill, numpy as np\n" + textwrap.dedent(code)],

@@ -20,7 +20,7 @@ __all__ = [
 
 # torch knows a stream by its device and number, and a program may know it by its identity.
 _streams: "weakref.WeakValueDictionary[tuple[int, int], Stream]" = weakref.WeakValueDictionary()
-_NPU = int(torch._C._autograd.DeviceType.PrivateUse1)
+_NPU = torch._C._autograd.DeviceType.PrivateUse1.value
 
 
 class Event(torch.Event):
@@ -31,7 +31,7 @@ class Event(torch.Event):
             raise NotImplementedError("Event: Foothill has no interprocess events. Use a barrier")
         if torch.compiler.is_compiling():  # Dynamo follows torch's own events and streams.
             return torch.Event("npu", enable_timing=enable_timing)  # type: ignore[return-value]
-        return super().__new__(cls, "npu")  # type: ignore[call-arg]
+        return super().__new__(cls, "npu")
 
     def __init__(
         self, enable_timing: bool = False, blocking: bool = False, interprocess: bool = False

@@ -50,7 +50,7 @@ def redirect_cuda() -> None:
     torch.profiler.tensorboard_trace_handler = profiler.tensorboard_trace_handler  # type: ignore[assignment]
     # Compiled code would go round the redirection.
     fill(torch.jit, {"script": _unchanged, "script_method": _unchanged})
-    fill(_triton, {"has_triton": lambda: False})
+    fill(_triton, {"has_triton_package": lambda: False})
 
 
 def _redirect_tensors() -> None:
@@ -69,7 +69,7 @@ def _redirect_tensors() -> None:
     tensor: Any = torch.Tensor
     tensor.cuda, tensor.is_cuda = _redirected(tensor.npu), tensor.is_npu
     # A lazy module's parameters allow only the methods on this list.
-    UninitializedTensorMixin._allowed_methods += [tensor.to, tensor.cuda]
+    UninitializedTensorMixin._allowed_methods += [tensor.to]
 
 
 def _redirect_torch_cuda() -> None:
