@@ -12,6 +12,7 @@ export PATH := $(BIN):$(PATH)
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(JOBS)
 # uv compiles no bytecode, so Python must keep its own, or every `import torch` takes ten seconds.
 unexport PYTHONDONTWRITEBYTECODE
+export FOOTHILL_CACHE_DIR ?= $(CURDIR)/build/npu
 
 CXX_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.c' '*.cc' '*.h' '*.cu' '*.cuh'))
 DEPS := -DFOOTHILL_DEPS_DIR=$(CURDIR)/build/deps
@@ -52,7 +53,7 @@ test: test-cpp test-python
 
 # Every case of every check. Elsewhere the slow ones are sampled, and no model is downloaded.
 test-all: PYTEST_FLAGS = -m ''
-test-all: OLDEST_TESTS = tests/python --ignore=tests/python/project
+test-all: OLDEST_TESTS = tests/python $(addprefix --ignore=tests/python/,project npu/test_training.py)
 test-all: TIDY_FLAGS = --each
 test-all: lint test test-oldest test-sanitizers test-aarch64
 
@@ -60,13 +61,16 @@ test-cpp: develop
 	$(BIN)/ctest --test-dir build/dev --parallel $(JOBS) --output-on-failure --timeout 600
 
 test-python: develop $(VENV)/dev.stamp
+	$(BIN)/foothill npu build
 	$(PYTEST)
 
 # Some of the tests that lean on other libraries, with each at the lowest version that pyproject.toml allows.
 OLDEST_TESTS = $(addprefix tests/python/,torch_tracing/test_mutation.py torch_tracing/test_tracers.py \
-  npu/test_device.py npu/test_runtime.py npu/operators contracts/test_torch_tensors.py \
+  npu/test_device.py npu/test_runtime.py npu/test_graphs.py npu/test_memory.py npu/operators \
+  npu/test_processes.py::test_collectives_with_torchrun_inside contracts/test_torch_tensors.py \
   contracts/test_formats.py cli/test_dump_files.py onnx_models/test_nodes.py)
 test-oldest test-oldest-torch: develop packages
+	PYTHONPATH=$(OLDEST) $(BIN)/foothill npu build
 	PYTHONPATH=$(OLDEST) $(PYTEST) $(OLDEST_TESTS)
 
 # SKIP_TESTS, a GoogleTest pattern, shortens this and test-aarch64.
@@ -115,7 +119,7 @@ lint-quick: $(VENV)/lint.stamp
 mypy: $(VENV)/dev.stamp
 	$(BIN)/mypy
 
-tidy: develop
+tidy: develop $(VENV)/dev.stamp
 	$(BIN)/python .ci/tidy.py build/dev --program=$(CLANG_TIDY) $(TIDY_FLAGS)
 
 # Writes all that follows from the operators' op.toml files.

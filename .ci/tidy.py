@@ -4,6 +4,8 @@ import argparse
 import json
 import os
 import re
+import runpy
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -23,6 +25,16 @@ def members(entry: Entry) -> list[str]:
     if file.parent.name != "Unity":
         return [str(file)]
     return re.findall(r'#include "(.+)"', file.read_text())
+
+
+def npu_device(build: Path) -> Entry:
+    """The npu device is no part of the build. It is one batch, with the flags of its own builder."""
+    builder = runpy.run_path(str(ROOT / "python/foothill/npu/_build.py"))
+    batch = build.resolve() / "npu/Unity/device.cc"
+    batch.parent.mkdir(parents=True, exist_ok=True)
+    batch.write_text(builder["translation_unit"]())
+    command = shlex.join(["c++", *builder["compile_flags"](), "-c", str(batch)])
+    return {"directory": str(ROOT), "command": command, "file": str(batch)}
 
 
 def for_clang(entry: Entry, file: str) -> Entry:
@@ -48,7 +60,8 @@ def main() -> int:
     # A kernel is compiled once per instruction set, and the last of those is checked. The tests
     # bring in the portable headers, and compile the CUDA kernels as C++ for the emulator.
     jobs: list[Entry] = []
-    for entry in reversed(json.loads((arguments.build / "compile_commands.json").read_text())):
+    entries = json.loads((arguments.build / "compile_commands.json").read_text())
+    for entry in reversed([*entries, npu_device(arguments.build)]):
         fresh = unchecked.intersection(members(entry))
         if not fresh or re.search(r"\bnvcc ", entry["command"]):
             continue

@@ -30,6 +30,11 @@ def compile_flags() -> list[str]:
     return [*_FLAGS, abi, *(f"-isystem{folder}" for folder in headers)]
 
 
+def translation_unit() -> str:
+    """torch's headers take most of the time, so all the sources are compiled as one."""
+    return "".join(f'#include "{source}"  // NOLINT\n' for source in sorted(SOURCES.glob("*.cc")))
+
+
 def build(folder: Path) -> Path:
     """Returns the module in `folder`, after compiling it if it is not there."""
     module = folder / _file_name()
@@ -85,13 +90,14 @@ def _compile(module: Path) -> None:
         file=sys.stderr,
         flush=True,
     )
-    # torch's headers take most of the time, so all the sources are one translation unit.
-    unit = "".join(f'#include "{source.name}"\n' for source in sorted(SOURCES.glob("*.cc")))
     partial = module.with_suffix(".partial")
     libraries = f"-L{_TORCH / 'lib'}", "-lc10", "-ltorch_cpu", "-ltorch_python"
-    command = [*compiler, *compile_flags(), f"-iquote{SOURCES}", "-shared", "-xc++", "-"]
+    command = [*compiler, *compile_flags(), "-shared", "-xc++", "-"]
     done = subprocess.run(
-        [*command, "-s", "-o", partial, *libraries], input=unit, capture_output=True, text=True
+        [*command, "-s", "-o", partial, *libraries],
+        input=translation_unit(),
+        capture_output=True,
+        text=True,
     )
     if done.returncode != 0:
         raise RuntimeError(

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from foothill.npu._device import Device, npu_device
+from foothill.npu._device import Device, npu_device, traced_as_constant
 from foothill.npu._runtime import devices
 
 __all__ = [
@@ -23,6 +23,14 @@ _streams: "weakref.WeakValueDictionary[tuple[int, int], Stream]" = weakref.WeakV
 _NPU = torch._C._autograd.DeviceType.PrivateUse1.value
 
 
+@traced_as_constant
+def _tell_dynamo_the_type_of_events() -> None:
+    """It asks for the type of what `__new__` returns, and torch 2.10 has no answer for an event."""
+    variable: Any = torch._dynamo.variables.streams.EventVariable
+    if "python_type" not in vars(variable):
+        variable.python_type = lambda self: torch.Event
+
+
 class Event(torch.Event):
     def __new__(
         cls, enable_timing: bool = False, blocking: bool = False, interprocess: bool = False
@@ -30,6 +38,7 @@ class Event(torch.Event):
         if interprocess:
             raise NotImplementedError("Event: Foothill has no interprocess events. Use a barrier")
         if torch.compiler.is_compiling():  # Dynamo follows torch's own events and streams.
+            _tell_dynamo_the_type_of_events()
             return torch.Event("npu", enable_timing=enable_timing)  # type: ignore[return-value]
         return super().__new__(cls, "npu")
 

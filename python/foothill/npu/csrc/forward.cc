@@ -20,8 +20,8 @@
 namespace foothill::npu {
 namespace {
 
-using c10::DispatchKey;
-using torch::jit::Stack;
+using DispatchKey = c10::DispatchKey;
+using Stack = torch::jit::Stack;
 
 struct Parameter {
   bool is_written;

@@ -28,6 +28,7 @@ std::vector<at::Tensor> tensors_in(const torch::jit::Stack& stack) {
 
 }  // namespace
 
+// NOLINTNEXTLINE(bugprone-exception-escape): this thread began the capture, so it may end it.
 Graph::~Graph() {
   set_paused(false);
   if (capturing_ == this) end_capture();

@@ -20,10 +20,10 @@ namespace foothill::npu {
 namespace {
 namespace hccl {
 
-using at::Tensor;
-using c10d::ReduceOp;
 using Counts = std::vector<int64_t>;
 using Gloo = c10::intrusive_ptr<c10d::Backend>;
+using ReduceOp = c10d::ReduceOp;
+using Tensor = at::Tensor;
 using Tensors = std::vector<Tensor>;
 using WorkPtr = c10::intrusive_ptr<c10d::Work>;
 
@@ -73,7 +73,7 @@ void exchange(const Gloo& gloo, const Tensors& outputs, const Tensors& inputs) {
 }
 
 // Returns a buffer with `inputs` reduced over the ranks.
-Tensor reduce_all(const Gloo& gloo, const Tensors& inputs, ReduceOp op) {
+Tensor reduce_all(const Gloo& gloo, const Tensors& inputs, const ReduceOp& op) {
   const at::ScalarType type = inputs[0].scalar_type();
   Tensors buffer{pack(inputs, type == at::kBool || type == at::kShort ? at::kInt : type)};
   if (op.op_ == ReduceOp::PREMUL_SUM) {
@@ -373,6 +373,7 @@ class Backend final : public c10d::Backend {
   }
 
   // torch is renaming the next five. They lack `override`, so that the device outlives a name.
+  // NOLINTBEGIN(modernize-use-override)
 
   WorkPtr alltoall_base(Tensor& output, Tensor& input, Counts& output_sizes, Counts& input_sizes,
                         const c10d::AllToAllOptions& /*options*/) {
@@ -416,6 +417,7 @@ class Backend final : public c10d::Backend {
     }
     return done(outputs);
   }
+  // NOLINTEND(modernize-use-override)
 
   // HCCL has no tags: two ranks' messages arrive in the order in which they were sent.
 

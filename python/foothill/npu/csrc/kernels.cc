@@ -25,13 +25,12 @@
 namespace foothill::npu {
 namespace {
 
-using std::optional;
-
 constexpr c10::DispatchKeySet kNpuKeys(c10::DispatchKey::PrivateUse1);
 
 // Calls `allocate` on `device`, and gives what it returns the contents of fresh memory.
 template <class Allocate>
-at::Tensor allocate_on(optional<c10::Device> device, optional<bool> pinned, Allocate allocate) {
+at::Tensor allocate_on(std::optional<c10::Device> device, std::optional<bool> pinned,
+                       Allocate allocate) {
   TORCH_CHECK(!pinned.value_or(false), "pin_memory: only a tensor on the CPU can be pinned");
   const c10::DeviceGuard guard(resolve(device.value_or(kNpu)));
   at::Tensor tensor = allocate();
@@ -41,9 +40,9 @@ at::Tensor allocate_on(optional<c10::Device> device, optional<bool> pinned, Allo
   return tensor;
 }
 
-at::Tensor empty(c10::IntArrayRef size, optional<at::ScalarType> dtype, optional<at::Layout>,
-                 optional<c10::Device> device, optional<bool> pinned,
-                 optional<at::MemoryFormat> format) {
+at::Tensor empty(c10::IntArrayRef size, std::optional<at::ScalarType> dtype,
+                 std::optional<at::Layout>, std::optional<c10::Device> device,
+                 std::optional<bool> pinned, std::optional<at::MemoryFormat> format) {
   return allocate_on(device, pinned, [&] {
     return at::detail::empty_generic(size, device_allocator(), kNpuKeys,
                                      c10::dtype_or_default(dtype), format);
@@ -51,8 +50,8 @@ at::Tensor empty(c10::IntArrayRef size, optional<at::ScalarType> dtype, optional
 }
 
 at::Tensor empty_strided(c10::IntArrayRef size, c10::IntArrayRef stride,
-                         optional<at::ScalarType> dtype, optional<at::Layout>,
-                         optional<c10::Device> device, optional<bool> pinned) {
+                         std::optional<at::ScalarType> dtype, std::optional<at::Layout>,
+                         std::optional<c10::Device> device, std::optional<bool> pinned) {
   return allocate_on(device, pinned, [&] {
     return at::detail::empty_strided_generic(size, stride, device_allocator(), kNpuKeys,
                                              c10::dtype_or_default(dtype));
@@ -70,7 +69,7 @@ void grow(const c10::Storage& storage, const at::Tensor& like, int64_t offset,
 }
 
 const at::Tensor& resize(const at::Tensor& self, c10::IntArrayRef size,
-                         optional<at::MemoryFormat> format) {
+                         std::optional<at::MemoryFormat> format) {
   if (size != self.sizes() || format || self.storage().nbytes() == 0) {
     grow(self.storage(), self, self.storage_offset(), size, {});
   }
@@ -87,9 +86,10 @@ at::Tensor& set_empty(at::Tensor& self) {
   return set_storage(self, self.new_empty(0).storage(), 0, {0}, {});
 }
 
-at::Tensor to_copy(const at::Tensor& self, optional<at::ScalarType> dtype,
-                   optional<at::Layout> layout, optional<c10::Device> device, optional<bool> pinned,
-                   bool non_blocking, optional<at::MemoryFormat> format) {
+at::Tensor to_copy(const at::Tensor& self, std::optional<at::ScalarType> dtype,
+                   std::optional<at::Layout> layout, std::optional<c10::Device> device,
+                   std::optional<bool> pinned, bool non_blocking,
+                   std::optional<at::MemoryFormat> format) {
   const bool only_casts = !layout && !device;
   if (only_casts && dtype == at::kDouble && self.dtype() != at::kDouble && demotes_float64()) {
     dtype = at::kFloat;
@@ -102,8 +102,8 @@ void record_stream(at::Tensor& /*self*/, c10::Stream /*stream*/) {}
 
 // Lets scaled_dot_product_attention take the CPU's fused kernel, and not its composite.
 int64_t choose_attention(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value,
-                         const optional<at::Tensor>& mask, double dropout, bool is_causal,
-                         optional<double> scale, bool grouped) {
+                         const std::optional<at::Tensor>& mask, double dropout, bool is_causal,
+                         std::optional<double> scale, bool grouped) {
   if (!settings.backing.is_cpu()) return static_cast<int64_t>(at::SDPBackend::math);
   return at::native::_fused_sdp_choice_cpp(query, key, value, mask, dropout, is_causal, scale,
                                            grouped);

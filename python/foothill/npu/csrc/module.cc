@@ -53,7 +53,7 @@ void register_backend() {
   default_generator(kNpu);  // It takes its seed now.
 }
 
-const at::Tensor& on_npu(const at::Tensor& tensor) {
+at::Tensor on_npu(const at::Tensor& tensor) {
   TORCH_CHECK_VALUE(tensor.is_privateuseone(), "tensor must be on the npu, got ", tensor.device());
   return tensor;
 }

@@ -42,7 +42,7 @@ void replace_tensors(c10::IValue& value, const Convert& convert) {
     list.reserve(value.toListRef().size());
     for (c10::IValue member : value.toListRef()) {
       replace_tensors(member, convert);
-      list.push_back(std::move(member));
+      list.push_back(member);
     }
     value = std::move(list);
   }
