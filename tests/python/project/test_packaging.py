@@ -29,8 +29,10 @@ def check_wheel(folder, *arguments, with_cuda):
 
     (site,) = folder.glob("env/lib/*/site-packages")
     assert not {"torch", "include", "lib", "lib64"} & {path.name for path in site.iterdir()}
-    assert (site / "foothill/py.typed").exists()
-    assert (site / "foothill/libfoothill_onnxruntime.so").exists()
+    for name in "py.typed", "libfoothill_onnxruntime.so", "npu/csrc/module.cc", "npu/csrc/graph.h":
+        assert (site / "foothill" / name).exists()
+    assert (site / "foothill/npu/_torch_npu/operators.txt").exists()
+    assert (site / "foothill_autoload.pth").exists() and (site / "foothill_autoload").is_dir()
     assert "W8A8 MLP" in run("env/bin/foothill", "demo", cwd=folder)
     probe = "import foothill; print(foothill.built_with_cuda())"
     assert run("env/bin/python", "-c", probe, cwd=folder) == f"{with_cuda}\n"
