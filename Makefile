@@ -6,6 +6,7 @@ CLANG_TIDY ?= clang-tidy
 JOBS ?= $(shell nproc)
 OFFLINE_DEPS ?= build/offline-deps
 OLDEST := $(abspath $(VENV))/oldest
+CLIENTS := $(abspath $(VENV))/clients
 BIN := $(abspath $(VENV))/bin
 MACHINE_PATH := $(PATH)
 export PATH := $(BIN):$(PATH)
@@ -32,14 +33,27 @@ FUZZ_SECONDS ?= 1800
 # $(call install_editable,BUILD FOLDER,CMAKE OPTIONS). --verbose lets the build's progress through.
 install_editable = $(BIN)/pip install --verbose --no-build-isolation --editable . -Cbuild-dir=$(1) \
   $(addprefix -Ccmake.args=,$(DEPS) -DFOOTHILL_CUDA=$(CUDA) $(2))
+# $(call install_for_clients,BUILD FOLDER,CMAKE OPTIONS) puts the same build beside the clients.
+install_for_clients = $(call install_editable,$(1),$(2)) --no-deps --ignore-installed --prefix $(CLIENTS)
+# torch's rendezvous listens on every interface, so this gives a command a network of loopback alone.
+ON_LOOPBACK := unshare --net --map-root-user sh -c 'ip link set lo up && exec "$$@"' -
 
 .PHONY: demo install develop packages test test-all test-cpp test-python test-oldest test-oldest-torch
-.PHONY: test-sanitizers test-aarch64 fuzz accuracy bench offline-deps gpu-check
+.PHONY: serve-demo test-clients test-sanitizers test-aarch64 fuzz accuracy bench offline-deps gpu-check
 .PHONY: lint lint-quick mypy tidy generate format clean
 
 demo: CUDA = OFF
 demo: install
 	$(BIN)/foothill demo
+
+MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
+PROMPT ?= Why is the sky blue?
+serve-demo: CUDA = OFF
+serve-demo: export DEMO_PROMPT = $(value PROMPT)
+serve-demo: $(VENV)/build.stamp $(CLIENTS).stamp
+	$(call install_for_clients,build/python)
+	$(CLIENTS)/bin/python examples/quantize_w8a8.py "$(MODEL)" build/w8a8
+	$(CLIENTS)/bin/python -m foothill.npu $(NPU_FLAGS) examples/chat_vllm.py build/w8a8 -- "$$DEMO_PROMPT"
 
 install: $(VENV)/build.stamp
 	$(call install_editable,build/python)
@@ -47,7 +61,7 @@ install: $(VENV)/build.stamp
 develop: $(VENV)/build.stamp
 	$(call install_editable,build/dev,$(DEVELOP))
 
-packages: $(VENV)/dev.stamp $(OLDEST).stamp
+packages: $(VENV)/dev.stamp $(OLDEST).stamp $(CLIENTS).stamp
 
 test: test-cpp test-python
 
@@ -55,7 +69,7 @@ test: test-cpp test-python
 test-all: PYTEST_FLAGS = -m ''
 test-all: OLDEST_TESTS = tests/python $(addprefix --ignore=tests/python/,project npu/test_training.py)
 test-all: TIDY_FLAGS = --each
-test-all: lint test test-oldest test-sanitizers test-aarch64
+test-all: lint test test-oldest test-clients test-sanitizers test-aarch64
 
 test-cpp: develop
 	$(BIN)/ctest --test-dir build/dev --parallel $(JOBS) --output-on-failure --timeout 600
@@ -72,6 +86,10 @@ OLDEST_TESTS = $(addprefix tests/python/,torch_tracing/test_mutation.py torch_tr
 test-oldest test-oldest-torch: develop packages
 	PYTHONPATH=$(OLDEST) $(BIN)/foothill npu build
 	PYTHONPATH=$(OLDEST) $(PYTEST) $(OLDEST_TESTS)
+
+test-clients: develop $(CLIENTS).stamp
+	$(call install_for_clients,build/dev,$(DEVELOP))
+	$(ON_LOOPBACK) $(CLIENTS)/bin/pytest --quiet --durations=15 $(PYTEST_FLAGS) tests/clients
 
 # SKIP_TESTS, a GoogleTest pattern, shortens this and test-aarch64.
 test-sanitizers: $(VENV)/build.stamp
@@ -141,6 +159,15 @@ $(VENV)/%.stamp: pyproject.toml | $(BIN)/uv
 
 $(OLDEST).stamp: pyproject.toml | $(BIN)/uv
 	$(UV_INSTALL) --target $(OLDEST) --resolution lowest-direct --only-binary :all: --all-extras -r pyproject.toml
+	touch $@
+
+# The variables keep vllm-ascend from building its kernels, which need CANN, and name a chip for it.
+$(CLIENTS).stamp: private UV_INSTALL = $(BIN)/uv pip install --quiet --python $(CLIENTS)/bin/python
+$(CLIENTS).stamp: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(CLIENTS)
+	$(UV_INSTALL) --only-binary :all: --group clients
+	COMPILE_CUSTOM_KERNELS=0 SOC_VERSION=ascend910b1 \
+	  $(UV_INSTALL) --no-deps --no-build-isolation --no-binary vllm-ascend --group vllm
 	touch $@
 
 clean:

@@ -28,7 +28,7 @@ def members(entry: Entry) -> list[str]:
 
 
 def npu_device(build: Path) -> Entry:
-    """The npu device is no part of the build. It is one batch, with the flags of its own builder."""
+    """The npu device is no part of the build. It is one batch, with its builder's flags."""
     builder = runpy.run_path(str(ROOT / "python/foothill/npu/_build.py"))
     batch = build.resolve() / "npu/Unity/device.cc"
     batch.parent.mkdir(parents=True, exist_ok=True)

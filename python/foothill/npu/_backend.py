@@ -6,7 +6,16 @@ from typing import Any
 import torch
 
 from foothill import _native
-from foothill.npu import _aten, _autocast, _compile, _distributed, _modules, _rules, _torch_npu
+from foothill.npu import (
+    _aten,
+    _autocast,
+    _clients,
+    _compile,
+    _distributed,
+    _modules,
+    _rules,
+    _torch_npu,
+)
 from foothill.npu._device import native
 from foothill.npu._settings import settings
 
@@ -34,6 +43,7 @@ def install(
     for owner, contents in _register().items():
         _modules.fill(owner, contents)
     _torch_npu.bind()
+    _clients.register()
     return backing
 
 
@@ -60,6 +70,7 @@ def _register() -> dict[type, dict[str, Any]]:
     _compile.register()
     _distributed.register()
     _rules.register()
+    _torch_npu.metadata.register()
     # Kernels are synchronous, so autograd's device threads would only add a handover to each pass.
     torch._C._set_multithreading_enabled(False)
 

@@ -2,7 +2,7 @@
 
 import functools
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, NoReturn, cast
@@ -74,18 +74,21 @@ def fill(target: object, contents: Mapping[str, object]) -> None:
 def _make_package(module: ModuleType) -> None:
     module.__spec__ = module.__spec__ or ModuleSpec(module.__name__, None, is_package=True)
     vars(module).setdefault("__path__", [])
-    vars(module).setdefault("__getattr__", functools.partial(_placeholder, module.__name__))
+    vars(module).setdefault("__getattr__", functools.partial(_look_up, module.__name__))
+
+
+def _look_up(module: str, name: str) -> object:
+    if (advice := _lacking.get(module, {}).get(name)) is None:
+        raise AttributeError(f"{module}.{name} is not implemented in Foothill")
+    return placeholder(module, name, advice)
 
 
 @functools.cache
-def _placeholder(module: str, name: str) -> object:
-    message = f"{module}.{name} is not implemented in Foothill"
-    advice = _lacking.get(module, {}).get(name)
-    if advice is None:
-        raise AttributeError(message)
+def placeholder(module: str, name: str, advice: str) -> Callable[..., Any]:
+    """Returns a function or a class that exists only to be imported, and refuses to be called."""
 
     def refuse(*args: object, **kwargs: object) -> NoReturn:
-        raise NotImplementedError(f"{message}. {advice}")
+        raise NotImplementedError(f"{module}.{name} is not implemented in Foothill. {advice}")
 
     if name.lstrip("_")[0].isupper():  # a class may be in an annotation, or be a base
         return type(name, (), {"__init__": refuse, "__module__": module})

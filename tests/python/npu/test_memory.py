@@ -41,6 +41,16 @@ def test_statistics_follow_live_storages(used):
     assert used(lambda: torch.npu.memory_stats()["allocated_bytes.all.peak"]) == result.nbytes
 
 
+def test_torchs_names_may_be_rebound_to_ours(used, monkeypatch):
+    """vllm-ascend does this."""
+    for name in "memory_stats", "reset_peak_memory_stats":
+        monkeypatch.setattr(torch.accelerator, name, getattr(torch.npu, name))
+    monkeypatch.setattr(torch.accelerator, "get_memory_info", torch.npu.mem_get_info)
+    torch.accelerator.reset_peak_memory_stats()
+    free, total = torch.accelerator.get_memory_info()
+    assert torch.accelerator.memory_stats()["allocated_bytes.all.peak"] == total - free
+
+
 def test_totals_count_each_pool(used):
     torch.npu.reset_accumulated_memory_stats()
     block(MIB), block(MIB + 1), block(5)

@@ -197,6 +197,14 @@ def test_work_is_handed_between_streams():
     assert ready.query() and side.query() and y.tolist() == [2, 4]
 
 
+def test_torchs_event_may_be_rebound_to_ours(monkeypatch):
+    """vllm-ascend does this."""
+    monkeypatch.setattr(torch, "Event", torch.npu.Event)
+    event = torch.Event(blocking=True)
+    event.record()
+    assert event.query()
+
+
 def test_events_measure_milliseconds():
     start, end = torch.npu.Event(enable_timing=True), torch.npu.Event(enable_timing=True)
     before = time.perf_counter()

@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+from torch.accelerator import memory as accelerator  # Libraries rebind the package's names to ours.
 
 from foothill.npu._device import Device, index_of, native, npu_device
 from foothill.npu._settings import settings
@@ -69,11 +70,11 @@ def empty_cache() -> None:
 
 def mem_get_info(device: Device = None) -> tuple[int, int]:
     """Returns the free and the total bytes."""
-    return torch.accelerator.get_memory_info(index_of(device))
+    return accelerator.get_memory_info(index_of(device))
 
 
 def memory_stats(device: Device = None) -> dict[str, Any]:
-    return torch.accelerator.memory_stats(index_of(device))
+    return accelerator.memory_stats(index_of(device))
 
 
 def memory_stats_as_nested_dict(device: Device = None) -> dict[str, Any]:
@@ -89,11 +90,11 @@ def max_memory_allocated(device: Device = None) -> int:
 
 
 def reset_peak_memory_stats(device: Device = None) -> None:
-    torch.accelerator.reset_peak_memory_stats(index_of(device))
+    accelerator.reset_peak_memory_stats(index_of(device))
 
 
 def reset_accumulated_memory_stats(device: Device = None) -> None:
-    torch.accelerator.reset_accumulated_memory_stats(index_of(device))
+    accelerator.reset_accumulated_memory_stats(index_of(device))
 
 
 memory_reserved = memory_cached = memory_allocated

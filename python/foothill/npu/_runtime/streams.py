@@ -21,6 +21,7 @@ __all__ = [
 # torch knows a stream by its device and number, and a program may know it by its identity.
 _streams: "weakref.WeakValueDictionary[tuple[int, int], Stream]" = weakref.WeakValueDictionary()
 _NPU = torch._C._autograd.DeviceType.PrivateUse1.value
+_TorchEvent = torch.Event  # vllm-ascend rebinds that name to our class.
 
 
 @traced_as_constant
@@ -28,7 +29,7 @@ def _tell_dynamo_the_type_of_events() -> None:
     """It asks for the type of what `__new__` returns, and torch 2.10 has no answer for an event."""
     variable: Any = torch._dynamo.variables.streams.EventVariable
     if "python_type" not in vars(variable):
-        variable.python_type = lambda self: torch.Event
+        variable.python_type = lambda self: _TorchEvent
 
 
 class Event(torch.Event):
@@ -39,14 +40,14 @@ class Event(torch.Event):
             raise NotImplementedError("Event: Foothill has no interprocess events. Use a barrier")
         if torch.compiler.is_compiling():  # Dynamo follows torch's own events and streams.
             _tell_dynamo_the_type_of_events()
-            return torch.Event("npu", enable_timing=enable_timing)  # type: ignore[return-value]
+            return _TorchEvent("npu", enable_timing=enable_timing)  # type: ignore[return-value]
         return super().__new__(cls, "npu")
 
     def __init__(
         self, enable_timing: bool = False, blocking: bool = False, interprocess: bool = False
     ) -> None:
         self.enable_timing = enable_timing
-        self._timer = torch.Event("npu", enable_timing=True)  # torch times no subclass of its own.
+        self._timer = _TorchEvent("npu", enable_timing=True)  # torch times no subclass of its own.
 
     def record(self, stream: torch.Stream | None = None) -> None:
         super().record(stream)

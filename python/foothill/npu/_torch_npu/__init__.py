@@ -18,6 +18,7 @@ from foothill.npu._torch_npu import (
     housekeeping,
     lacking,
     marks,
+    metadata,
     optim,
     options,
     overflow,
@@ -28,7 +29,7 @@ from foothill.npu._torch_npu import (
 
 def bind() -> None:
     """Makes every module importable, and puts real names back over any stubs."""
-    version = {"__version__": torch.__version__.partition("+")[0]}  # it follows its torch's
+    version = {"__version__": metadata.VERSION}
     provide("torch_npu", version | _operators.register() | _some(housekeeping, "erase_stream"))
     provide("torch_npu.version", version)
     _bind_npu()
