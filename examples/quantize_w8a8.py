@@ -1,7 +1,7 @@
 """Quantize a model's linear layers to W8A8, as a checkpoint that vllm-ascend can serve.
 
 Weights become int8 with a scale for each output channel. Activations are quantized for each token
-as the model runs, so no calibration is needed. The files are laid out as Huawei's ModelSlim has them.
+as the model runs, so no calibration is needed. The files have the layout of Huawei's ModelSlim.
 """
 
 import argparse
@@ -36,7 +36,9 @@ def save_w8a8(model: PreTrainedModel, folder: Path) -> None:
         files = sorted(Path(plain).glob("*.safetensors"))
         floats = {name: x.bfloat16() for file in files for name, x in load_file(file).items()}
     if not any(map(LINEAR.fullmatch, floats)):
-        raise ValueError(f"{type(model).__name__} has no layers such as q_proj; choose a Llama or Qwen")
+        raise ValueError(
+            f"{type(model).__name__} has no layers such as q_proj; choose a Llama or Qwen"
+        )
 
     tensors: dict[str, Tensor] = {}
     schemes = {"model_quant_type": SCHEME, "version": "1.0.0", "lm_head.weight": "FLOAT"}

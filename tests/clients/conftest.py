@@ -1,4 +1,4 @@
-"""Libraries that Ascend users have, on tiny models. `make test-clients` installs and isolates them."""
+"""Libraries that Ascend users have, on tiny models. Run them with `make test-clients`."""
 
 import os
 

@@ -38,6 +38,9 @@ def _generate(folder, prompts, sampling, passes, options):
     outputs = [each.outputs[0] for each in llm.wait_for_completion(use_tqdm=False)]
     llm.llm_engine.engine_core.shutdown()
     return [
-        (list(out.token_ids), [p[t].logprob for t, p in zip(out.token_ids, out.logprobs, strict=True)])
+        (
+            list(out.token_ids),
+            [p[t].logprob for t, p in zip(out.token_ids, out.logprobs, strict=True)],
+        )
         for out in outputs
     ]

@@ -8,11 +8,11 @@ import time
 import urllib.request
 from pathlib import Path
 
+import engine
 import pytest
+import tiny
 import torch
 
-import engine
-import tiny
 from examples.quantize_w8a8 import save_w8a8
 
 # The longest is cut into chunks, and spans two blocks of the cache.
@@ -74,7 +74,12 @@ def test_every_default(checkpoint, family):
 @pytest.mark.exhaustive
 @pytest.mark.parametrize(
     "family, form, eager",
-    [("qwen2", "bf16", True), ("llama", "w8a8", False), ("qwen3_moe", "bf16", True), ("qwen3_moe", "w8a8", False)],
+    [
+        ("qwen2", "bf16", True),
+        ("llama", "w8a8", False),
+        ("qwen3_moe", "bf16", True),
+        ("qwen3_moe", "w8a8", False),
+    ],
 )
 def test_two_ranks(checkpoint, family, form, eager):
     parallel = dict(tensor_parallel_size=2, enable_expert_parallel=family.endswith("moe"))
@@ -92,7 +97,13 @@ def test_sampling_keeps_to_the_top_k(checkpoint):
 @pytest.mark.exhaustive
 def test_vllm_serve(checkpoint):
     limits = [f"--{name.replace('_', '-')}={value}" for name, value in engine.LIMITS.items()]
-    command = [sys.executable, "-m", "foothill.npu", Path(sys.executable).with_name("vllm"), "serve"]
+    command = [
+        sys.executable,
+        "-m",
+        "foothill.npu",
+        Path(sys.executable).with_name("vllm"),
+        "serve",
+    ]
     command += [checkpoint("qwen3", "w8a8"), "--host=127.0.0.1", "--port=8000", *limits]
     command += ["--skip-tokenizer-init", "--gpu-memory-utilization=0.02"]
     command += ['--additional-config={"enable_cpu_binding": false}']

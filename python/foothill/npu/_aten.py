@@ -11,8 +11,9 @@ from typing import Any, NoReturn
 import torch
 from torch import Tensor
 
+from foothill.npu import _sync_batch_norm
 from foothill.npu._device import implement, native, untraced
-from foothill.npu._operators.caution import warn
+from foothill.npu._operators.caution import warn, warn_refused
 from foothill.npu._settings import settings
 
 _library = torch.library.Library("aten", "IMPL")
@@ -49,7 +50,9 @@ def register() -> None:
     implement(_library, "aten::normal_", _normal)
     _library.impl("_efficientzerotensor", _zeros, "PrivateUse1")
     _library.impl("_lazy_clone", _clone, "PrivateUse1")
+    _library.impl("_pin_memory", _pin_memory, "PrivateUse1")
     _library.impl("_has_compatible_shallow_copy_type", _can_share_type, "PrivateUse1")
+    _sync_batch_norm.register(_library)
     for key in "PrivateUse1", "AutogradPrivateUse1":
         _library.impl("_thnn_fused_lstm_cell", _lstm_cell, key)
         _library.impl("_thnn_fused_gru_cell", _gru_cell, key)
@@ -103,9 +106,12 @@ def _needs_the_npu_itself(schema: torch.FunctionSchema) -> bool:
 
 
 def demotes_float64() -> bool:
-    """Called at a cast to float64. torch's own code, as in printing, gets what it asks for."""
+    """Called at a cast to float64. torch's own formulas get what they ask for."""
     caller = sys._getframe().f_back
-    if caller is None or caller.f_globals.get("__name__", "").partition(".")[0] == "torch":
+    while caller is not None and caller.f_globals.get("__package__") == "foothill.npu._torch_npu":
+        caller = caller.f_back  # transfer_to_npu only passes the call on.
+    module = caller.f_globals.get("__name__", "") if caller else "torch"
+    if module.partition(".")[0] == "torch" and module != "torch.nn.modules.module":
         return False
     result = "as it does here" if settings.strict else "as it does here only with strict"
     warn("to", f"a cast to float64 gives float32 on {settings.soc}, {result}")
@@ -136,6 +142,12 @@ def _zeros(size: list[int], **options: Any) -> Tensor:
 @untraced
 def _clone(self: Tensor) -> Tensor:
     return self.clone()  # A copy on write would move the backing memory from under the tensor.
+
+
+@untraced
+def _pin_memory(self: Tensor, device: object = None) -> Tensor:
+    warn_refused("pin_memory", "self on the npu")
+    return self.clone()
 
 
 @untraced

@@ -12,6 +12,7 @@ from foothill.npu import (
     _clients,
     _compile,
     _distributed,
+    _host,
     _modules,
     _rules,
     _torch_npu,
@@ -69,6 +70,7 @@ def _register() -> dict[type, dict[str, Any]]:
     _autocast.register()
     _compile.register()
     _distributed.register()
+    _host.register()
     _rules.register()
     _torch_npu.metadata.register()
     # Kernels are synchronous, so autograd's device threads would only add a handover to each pass.

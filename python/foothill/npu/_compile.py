@@ -4,6 +4,7 @@ The graph is not functionalized either, so a cache that an operator writes in pl
 """
 
 import functools
+import logging
 from collections.abc import Callable, Sequence
 from types import SimpleNamespace
 from typing import Any
@@ -24,6 +25,7 @@ def run_as_traced(
 def register() -> None:
     """Hooks torch.compile itself, since importing Dynamo to register a back end takes seconds."""
     inductor = torch._TorchCompileInductorWrapper.__call__
+    apply_options = torch._TorchCompileInductorWrapper.apply_options
     look_up = torch._TorchCompileWrapper.__init__
 
     def compile_graph(self: Any, graph: Any, inputs: Any, **options: Any) -> Any:
@@ -31,11 +33,16 @@ def register() -> None:
             return run_as_traced(graph, inputs)
         return inductor(self, graph, inputs, **options)
 
+    def apply_known_options(self: Any, options: dict[str, Any] | None) -> None:
+        """torch_npu adds an option that chooses among its code generators."""
+        apply_options(self, options and {k: v for k, v in options.items() if k != "npu_backend"})
+
     def look_up_backend(*args: Any, **kwargs: Any) -> None:
         _name_backends()
         look_up(*args, **kwargs)
 
     torch._TorchCompileInductorWrapper.__call__ = compile_graph  # type: ignore[method-assign,assignment]
+    torch._TorchCompileInductorWrapper.apply_options = apply_known_options  # type: ignore[method-assign]
     torch._TorchCompileWrapper.__init__ = look_up_backend  # type: ignore[method-assign]
 
 
@@ -78,8 +85,14 @@ def register_replacement(
     """A replacement only fuses operators, so the graph is right without it."""
 
 
-TORCHAIR = {
-    "CompilerConfig": CompilerConfig,
-    "get_npu_backend": get_npu_backend,
-    "register_replacement": register_replacement,
+_LOGGER = {"logger": logging.getLogger("torchair")}
+TORCHAIR: dict[str, dict[str, Any]] = {
+    "torchair": {
+        "CompilerConfig": CompilerConfig,
+        "get_npu_backend": get_npu_backend,
+        "register_replacement": register_replacement,
+        **_LOGGER,
+    },
+    "torchair.configs.compiler_config": {"CompilerConfig": CompilerConfig},
+    "torchair.core.utils": _LOGGER,
 }

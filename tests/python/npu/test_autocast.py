@@ -89,3 +89,15 @@ def test_float64_may_come_from_the_host_and_go_to_it():
     assert torch.ones(1).double().npu().dtype == torch.float64
     assert torch.ones(1).npu().to("cpu", torch.float64).dtype == torch.float64
     assert "0.5000" in repr(torch.tensor([0.5]).npu())
+
+
+def test_a_module_is_cast_as_a_tensor_is():
+    foothill.npu.install(strict=True)
+    with pytest.warns(foothill.SocWarning, match="a cast to float64 gives float32"):
+        assert torch.nn.Linear(2, 2).npu().double().weight.dtype == torch.float32
+
+
+def test_printing_runs_nothing_that_a_chip_refuses():
+    foothill.npu.install("ascend310p", strict=True)
+    x = torch.tensor([0.5], dtype=torch.bfloat16).npu()
+    assert repr(x) == "tensor([0.5000], device='npu:0', dtype=torch.bfloat16)"

@@ -1,5 +1,7 @@
 """torch.compile on npu tensors."""
 
+import sys
+
 import pytest
 import torch
 
@@ -84,3 +86,13 @@ def test_the_runtime_can_be_asked_in_compiled_code(backend):
 
     x = sample(3, 3).npu()
     assert torch.compile(function, backend=backend, fullgraph=True)(x).equal(function(x))
+
+
+def test_the_options_of_ascends_compilers_are_accepted():
+    from torchair.configs.compiler_config import CompilerConfig
+    from torchair.core.utils import logger
+
+    torchair = sys.modules["torchair"]
+    assert torchair.CompilerConfig is CompilerConfig and torchair.logger is logger
+    double = torch.compile(lambda x: x * 2, options={"npu_backend": "mlir"})
+    assert double(torch.ones(1).npu()).item() == 2

@@ -290,6 +290,40 @@ def test_a_paused_replay_has_no_results(code):
     torch.npu.synchronize()
 
 
+def test_another_graph_cannot_read_what_a_paused_one_writes():
+    x, event = torch.ones(2).npu(), torch.npu.ExternalEvent()
+    first, second = torch.npu.NPUGraph(), torch.npu.NPUGraph()
+    with torch.npu.graph(first):
+        event.wait()
+        y = x + 10
+    with torch.npu.graph(second):
+        z = y * 2
+    first.replay()
+    with pytest.raises(RuntimeError, match="paused at an ExternalEvent"):
+        second.replay()
+    event.record()
+    second.replay()
+    assert z.tolist() == [22, 22]
+
+
+@pytest.mark.filterwarnings("ignore:indexing with dtype torch.uint8")
+def test_a_mask_of_bytes_cannot_be_captured():
+    x, mask = torch.ones(2).npu(), torch.ones(2, dtype=torch.uint8).npu()
+    with pytest.raises(RuntimeError, match="host wait"), torch.npu.graph(torch.npu.NPUGraph()):
+        x[mask]
+
+
+def test_an_optimizer_that_is_not_capturable_warns():
+    weight = torch.ones(2, device="npu", requires_grad=True)
+    weight.sum().backward()
+    with (
+        pytest.warns(foothill.SocWarning, match="capturable"),
+        torch.npu.graph(torch.npu.NPUGraph()),
+    ):
+        assert torch.npu.current_stream().is_capturing()
+        torch.optim.Adam([weight]).step()
+
+
 def test_an_update_must_repeat_its_group():
     model, stream = TwoLayers(), torch.npu.Stream()
     torch.npu.graph_task_update_begin(stream, model.layers[0][0])

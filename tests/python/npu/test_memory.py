@@ -141,6 +141,18 @@ def test_a_copy_of_a_view_and_its_base_stays_together():
     assert view.tolist() == [0, 5]
 
 
+@pytest.mark.parametrize("error", [IndexError, torch.OutOfMemoryError])
+def test_an_out_that_grew_in_a_failed_call_is_still_sound(error):
+    foothill.npu.install(strict=True, memory=torch.npu.memory_allocated() + 2**22)
+    out = torch.ones(2**10, 1, device="npu")
+    rows = torch.full((2**11,), 9 if error is IndexError else 0, device="npu")
+    with pytest.raises(error):
+        torch.index_select(torch.ones(2, 2**10, device="npu"), 0, rows, out=out.resize_(0))
+    foothill.npu.install()
+    assert out.untyped_storage().nbytes() == 2**23
+    assert out.resize_(2**21 + 1).fill_(1).sum().item() == 2**21 + 1
+
+
 def test_a_result_can_grow_as_out():
     y, _ = torch.ops.npu.npu_dynamic_quant(torch.ones(1, 2).half().npu())
     source = torch.arange(100, dtype=torch.int8).npu()
@@ -152,6 +164,11 @@ def test_the_legacy_file_format():
     torch.save(torch.arange(5).npu()[1:], file, _use_new_zipfile_serialization=False)
     loaded = torch.load(io.BytesIO(file.getvalue()), weights_only=False)
     assert loaded.is_npu and loaded.tolist() == [1, 2, 3, 4]
+
+
+def test_pinning_an_npu_tensor_warns_and_copies():
+    with pytest.warns(foothill.SocWarning, match="pin_memory: self on the npu"):
+        assert torch.ones(2).npu().pin_memory().tolist() == [1, 1]
 
 
 def test_pinned_memory(used):

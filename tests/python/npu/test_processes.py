@@ -29,7 +29,7 @@ def test_every_kind_of_child_inherits_the_stand_in():
         "fork Ascend950 2",
         "forkserver Ascend950 2",
         "spawn Ascend950 2",
-        "mp.spawn Ascend950 2 npu:1 [[32, -127]]",
+        "mp.spawn Ascend950 2 npu:1 [[32, -127]] [[9, 9], [-1, 4]]",
         "subprocess Ascend950",
     ]
 
@@ -62,7 +62,7 @@ def test_a_forked_child_may_not_use_the_npu_after_its_parent(strict, outcome):
 def test_collectives_with_torchrun_inside():
     torchrun = Path(sys.executable).with_name("torchrun"), *TWO_RANKS
     output = launch_on_loopback(*STAND_IN, "--devices=2", *torchrun, SCRIPTS / "collectives.py")
-    assert output.count("Ran 18 tests") == 2
+    assert output.count("Ran 20 tests") == 2
 
 
 def test_ddp_with_torchrun_outside():
@@ -103,4 +103,4 @@ def test_ranks_on_two_hosts(two_hosts, script):
     ]
     for rank in ranks:
         output = finish(rank)
-        assert "Ran 18 tests" in output or "trained on npu:0" in output
+        assert "Ran 20 tests" in output or "trained on npu:0" in output

@@ -1,5 +1,7 @@
 """torch.npu: the chip that it reports, devices, generators, streams and events."""
 
+import copy
+import pickle
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -131,6 +133,33 @@ def test_the_npu_draws_from_its_own_generator(code):
     torch.npu.manual_seed(5)
     assert eval(code, names).equal(first) and not first.equal(second)
     assert torch.get_rng_state().equal(host) and torch.npu.initial_seed() == 5
+
+
+def test_a_generator_is_a_seed_and_an_offset():
+    generator = torch.Generator("npu").manual_seed(7)
+    first, second = (torch.rand(4, device="npu", generator=generator) for _ in range(2))
+    assert generator.get_state().view(torch.int64).tolist() == [7, 8] and not first.equal(second)
+    generator.set_offset(generator.get_offset() - 4)  # as vLLM takes back a draw
+    for twin in copy.deepcopy(generator), pickle.loads(pickle.dumps(generator)), generator:
+        assert torch.rand(4, device="npu", generator=twin).equal(second)
+    with pytest.raises(ValueError, match="offset must be a multiple of 4, got 2"):
+        generator.set_offset(2)
+
+
+def test_draws_in_a_row_are_uniform_and_unrelated():
+    torch.npu.manual_seed(0)
+    draws = torch.stack([torch.rand(2, device="npu") for _ in range(4096)]).cpu().T
+    assert torch.histc(draws[0], 4, 0, 1).sub(1024).abs().max() < 110  # 4 standard deviations
+    assert torch.corrcoef(torch.stack([draws[0, 1:], draws[0, :-1]]))[0, 1].abs() < 1 / 16
+
+
+def test_the_state_of_a_cpu_generator_can_be_loaded():
+    """Checkpoints of the first release hold one."""
+    state, draws = torch.Generator().manual_seed(3).get_state(), []
+    for _ in range(2):
+        torch.npu.set_rng_state(state)
+        draws.append(torch.rand(4, device="npu"))
+    assert draws[0].equal(draws[1]) and torch.npu.initial_seed() == 3
 
 
 def test_each_device_has_a_generator():

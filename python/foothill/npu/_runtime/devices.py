@@ -112,6 +112,9 @@ class _NPUDeviceProperties:
     name: str
     total_memory: int
 
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(f"Foothill's npu has the properties name and total_memory, not {name}")
+
 
 def get_device_properties(device_name: Device = None) -> _NPUDeviceProperties:
     return _NPUDeviceProperties(get_device_name(device_name), settings.memory)

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple, NoReturn
 
 import torch
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from foothill.npu._device import native, traced_as_constant, untraced
-from foothill.npu._operators.caution import warn_refused
+from foothill.npu._operators.caution import warn, warn_refused
 from foothill.npu._runtime import streams
 
 __all__ = [
@@ -76,6 +77,11 @@ class ExternalEvent:
                 graph._resume()
 
 
+def _check_capturable(optimizer: torch.optim.Optimizer, *arguments: Any) -> None:
+    if _thread.capturing and not all(g.get("capturable", True) for g in optimizer.param_groups):
+        warn(type(optimizer).__name__, "without capturable=True, a replay does not count its step")
+
+
 class NPUGraph:
     def __init__(self) -> None:
         self._steps: Any = None
@@ -98,12 +104,14 @@ class NPUGraph:
         self._pool = pool or self._pool
         self._steps = native.Graph()
         self._steps.begin_capture()
+        self._hook = register_optimizer_step_pre_hook(_check_capturable)
         _thread.capturing = self
 
     def capture_end(self) -> None:
         if _thread.capturing is not self:
             raise RuntimeError("capture_end: capture_begin was not called")
         _thread.capturing = _thread.group_start = None
+        self._hook.remove()
         self._steps.end_capture()
 
     @untraced
@@ -150,6 +158,9 @@ class NPUGraph:
         for _, event, _ in self._events:
             event._waiting = [graph for graph in event._waiting if graph is not self]
         self._steps, self._events, self._paused = None, [], None
+
+    def register_generator_state(self, generator: torch.Generator) -> None:
+        """A replay advances every generator that the capture used, registered or not."""
 
     def pool(self) -> Any:
         return self._pool

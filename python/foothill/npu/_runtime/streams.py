@@ -1,5 +1,6 @@
 """Streams and events. Work runs in the order of its calls, so there is never any to wait for."""
 
+import sys
 import weakref
 from typing import Any
 
@@ -80,6 +81,9 @@ class Stream(torch.Stream):
     def npu_stream(self) -> int:
         """On a chip this is a handle for native code. Here it only tells streams apart."""
         return self.stream_id
+
+    def is_capturing(self) -> bool:
+        return bool(sys.modules["torch.npu"].is_current_stream_capturing())
 
     def record_event(self, event: torch.Event | None = None) -> torch.Event:
         event = Event() if event is None else event

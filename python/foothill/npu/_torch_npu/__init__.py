@@ -48,7 +48,8 @@ def bind() -> None:
     provide("torch_npu.utils", _all(combine))
     # Importing transfer_to_npu patches torch, so it is left for Python to find when it is asked.
     provide("torch_npu.contrib", {"__path__": [str(Path(__file__).with_name("contrib"))]})
-    provide("torchair", _compile.TORCHAIR)
+    for module, contents in _compile.TORCHAIR.items():
+        provide(module, contents)
 
     for module, advice in lacking.ADVICE.items():
         provide(module, {})

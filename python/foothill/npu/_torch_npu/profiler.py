@@ -169,6 +169,12 @@ class profile(torch.profiler.profile):
     def export_stacks(self, output_path: str | Path, metric: str = "self_cpu_time_total") -> None:
         super().export_stacks(str(output_path), metric.replace("npu", "cpu"))
 
+    def export_memory_timeline(self, output_path: str | Path, device: str | None = None) -> None:
+        raise NotImplementedError(
+            "profile.export_memory_timeline is not implemented in Foothill. "
+            "Read torch.npu.memory_stats() instead."
+        )
+
     def key_averages(self, *args: Any, **kwargs: Any) -> Any:
         caution.warn_refused("profile", "key_averages()")  # torch_npu's profiler has no such method
         return super().key_averages(*args, **kwargs)

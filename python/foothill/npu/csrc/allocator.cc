@@ -49,9 +49,10 @@ struct Usage {
 
 std::array<Usage, kMaxDevices> usages;
 
-void check_room(c10::Device device, int64_t bytes) {
+// `counted` of the `bytes` are in the statistics already.
+void check_room(c10::Device device, int64_t bytes, int64_t counted = 0) {
   Usage& usage = usages[device.index()];
-  const int64_t used = usage.bytes[kAllPools].current;
+  const int64_t used = usage.bytes[kAllPools].current - counted;
   const auto limit = static_cast<int64_t>(static_cast<double>(settings.memory) * usage.fraction);
   if (used + bytes <= limit) [[likely]]
     return;
@@ -71,6 +72,10 @@ class Block {
   static c10::DataPtr make(c10::Storage backing, c10::Device device) {
     claim_device();
     check_room(device, static_cast<int64_t>(backing.nbytes()));
+    return make_unchecked(std::move(backing), device);
+  }
+
+  static c10::DataPtr make_unchecked(c10::Storage backing, c10::Device device) {
     void* data = backing.mutable_data();
     return {data, new Block(std::move(backing), usages[device.index()]), destroy, device};
   }
@@ -204,10 +209,9 @@ class PinnedAllocator final : public c10::Allocator {
   std::unordered_set<const void*> live_;
 };
 
-void point(const c10::Storage& storage, c10::Storage backing) {
-  const size_t bytes = backing.nbytes();
+void point(const c10::Storage& storage, c10::DataPtr block, size_t bytes) {
   const int format = format_of(storage);
-  storage.set_data_ptr_noswap(Block::make(std::move(backing), storage.device()));
+  storage.set_data_ptr_noswap(std::move(block));
   storage.set_nbytes(bytes);
   set_format(storage, format);
 }
@@ -244,15 +248,17 @@ c10::Storage backing_of(const c10::Storage& storage) {
 
 void follow(const c10::Storage& storage, const c10::Storage& backing) {
   if (storage.data() != backing.data() || storage.nbytes() != backing.nbytes()) {
-    point(storage, backing);
+    point(storage, Block::make_unchecked(backing, storage.device()), backing.nbytes());
   }
 }
+
+void check_growth(c10::Device device, int64_t bytes) { check_room(device, bytes, bytes); }
 
 void resize_storage(const c10::Storage& storage, size_t bytes) {
   TORCH_CHECK(storage.resizable(), "Trying to resize storage that is not resizable");
   c10::Storage backing = new_backing(bytes, storage.device());
   copy_backing_bytes(backing.mutable_data(), storage.data(), std::min(bytes, storage.nbytes()));
-  point(storage, std::move(backing));
+  point(storage, Block::make(std::move(backing), storage.device()), bytes);
 }
 
 int format_of(const c10::Storage& storage) {

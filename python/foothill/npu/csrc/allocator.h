@@ -24,6 +24,9 @@ c10::Storage backing_of(const c10::Storage& storage);
 // Points an npu storage at `backing` again, after a kernel may have resized that.
 void follow(const c10::Storage& storage, const c10::Storage& backing);
 
+// Warns or throws if the device had no room for the `bytes` that `follow` has just added.
+void check_growth(c10::Device device, int64_t bytes);
+
 void resize_storage(const c10::Storage& storage, size_t bytes);
 
 // A storage's format, such as FRACTAL_NZ, is a tag that changes no value.

@@ -127,10 +127,9 @@ c10::Device resolve(c10::Device device) {
 }
 
 c10::Device device_at(int64_t index) {
-  TORCH_CHECK(index >= 0 && index<settings.devices, "device must be npu:0", settings.devices> 1
-                  ? c10::str(" to npu:", settings.devices - 1)
-                  : "",
-              ", got npu:", index,
+  const int last = settings.devices - 1;
+  TORCH_CHECK(index >= 0 && index <= last, "device must be npu:0",
+              last == 0 ? "" : c10::str(" to npu:", last), ", got npu:", index,
               ". Foothill has more when it is installed with devices=N or --devices N");
   return {kNpu, static_cast<c10::DeviceIndex>(index)};
 }

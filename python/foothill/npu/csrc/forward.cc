@@ -63,17 +63,19 @@ class Operands {
   }
 
   void check_ready() const {
-    for (const Pair& pair : pairs_) {
-      TORCH_CHECK(!Graph::is_pending(pair.backing), schema_.name(),
-                  ": an operand is written by a graph whose replay is paused at an ExternalEvent. "
-                  "Call the event's record() first");
-    }
+    for (const Pair& pair : pairs_) Graph::check_ready(schema_.name(), pair.backing);
   }
 
-  void follow_writes() const {
+  // Returns by how many bytes the kernel has grown the tensors that it wrote.
+  int64_t follow_writes() const {
+    int64_t grown = 0;
     for (const Pair& pair : pairs_) {
-      if (pair.is_written && pair.given.is_privateuseone()) follow(pair.given, pair.backing);
+      if (!pair.is_written || !pair.given.is_privateuseone()) continue;
+      grown -= static_cast<int64_t>(pair.given.storage().nbytes());
+      follow(pair.given, pair.backing);
+      grown += static_cast<int64_t>(pair.given.storage().nbytes());
     }
+    return grown;
   }
 
   at::Tensor wrap_result(const at::Tensor& result) {
@@ -122,6 +124,11 @@ class Operands {
 
 // Calls the kernel under `key`, out of sight of autocast and of Python's modes.
 void launch(const c10::OperatorHandle& op, DispatchKey key, Stack& stack) {
+  for (c10::IValue& argument : std::span(stack).last(op.schema().arguments().size())) {
+    // A generator of the backing device is taken as it is.
+    if (argument.isGenerator() && argument.toGenerator().device().is_privateuseone())
+      argument = draw(argument.toGenerator());
+  }
   const c10::impl::ExcludeDispatchKeyGuard guard(c10::autocast_dispatch_keyset | c10::python_ks);
   if (key != kPythonKernel) [[likely]]
     return op.redispatchBoxed(c10::DispatchKeySet(key), &stack);
@@ -141,7 +148,7 @@ bool needs_the_host(const c10::OperatorHandle& op, std::span<const c10::IValue> 
   if (name == "aten::repeat_interleave") return arguments[1].isNone();  // That is `output_size`.
   if (name == "aten::index") {
     bool has_mask = false;
-    for_each_tensor(arguments[1], [&](const at::Tensor& x) { has_mask |= x.dtype() == at::kBool; });
+    for_each_tensor(arguments[1], [&](const at::Tensor& x) { has_mask |= x.itemsize() == 1; });
     return has_mask;
   }
   return op.hasTag(at::Tag::data_dependent_output) || op.hasTag(at::Tag::dynamic_output_shape);
@@ -150,7 +157,8 @@ bool needs_the_host(const c10::OperatorHandle& op, std::span<const c10::IValue> 
 // Refuses what a graph cannot hold, and copies the host's values that a graph takes by value.
 void prepare_capture(const c10::OperatorHandle& op, std::span<c10::IValue> arguments) {
   TORCH_CHECK(!needs_the_host(op, arguments), op.operator_name(),
-              " makes the host wait, so a graph cannot capture it");
+              " makes the host wait, so a graph cannot capture it. Read values, as item(), print "
+              "and masks do, before the capture or after a replay");
   if (op.schema().name() != "aten::copy_") {
     const auto by_value = [](const at::Tensor& x) {
       const bool may_change =
@@ -194,15 +202,21 @@ class Forward final : public c10::OperatorKernel {
     Operands operands(schema);
     unwrap_arguments(arguments, operands);
     const DispatchKey key = backing_key(keys);
-    if (Graph::capturing() != nullptr || Graph::updating() != nullptr) [[unlikely]] {
-      record(op, key, *stack, operands);
-    } else {
-      if (Graph::any_paused()) [[unlikely]]
-        operands.check_ready();
-      launch(op, key, *stack);
+    try {
+      if (Graph::capturing() != nullptr || Graph::updating() != nullptr) [[unlikely]] {
+        record(op, key, *stack, operands);
+      } else {
+        if (Graph::any_paused()) [[unlikely]]
+          operands.check_ready();
+        launch(op, key, *stack);
+      }
+    } catch (...) {
+      operands.follow_writes();  // The kernel may have moved `out` before it failed.
+      throw;
     }
 
-    operands.follow_writes();
+    if (const int64_t grown = operands.follow_writes(); grown > 0)
+      check_growth(operands.device(), grown);
     for (c10::IValue& result : std::span(*stack).subspan(base)) {
       replace_tensors(result, [&](const at::Tensor& x) { return operands.wrap_result(x); });
     }
@@ -233,11 +247,8 @@ class Forward final : public c10::OperatorKernel {
       replace_tensors(argument, [&](const at::Tensor& x) {
         return operands.unwrap_argument(x, i, parameters_[i]);
       });
-      if (!parameters_[i].is_generator) continue;
-      // A generator of the backing device is taken as it is.
-      if (argument.isNone()) argument = default_generator(operands.device());
-      if (argument.toGenerator().device().is_privateuseone())
-        argument = unwrap(argument.toGenerator());
+      if (parameters_[i].is_generator && argument.isNone())
+        argument = default_generator(operands.device());
     }
   }
 

@@ -1,4 +1,4 @@
-// Random numbers. An npu generator holds one of the backing device, with a state of its own.
+// The npu's random number generators, whose state is apart from the CPU's.
 #pragma once
 
 #include <ATen/core/Generator.h>
@@ -8,7 +8,7 @@ namespace foothill::npu {
 at::Generator new_generator(c10::Device device);
 const at::Generator& default_generator(c10::Device device);
 
-// Returns the generator that the backing device's kernels draw from.
-const at::Generator& unwrap(const at::Generator& generator);
+// Returns a generator of the backing device for one kernel, and advances the npu's `generator`.
+at::Generator draw(const at::Generator& generator);
 
 }  // namespace foothill::npu

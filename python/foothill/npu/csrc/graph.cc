@@ -111,6 +111,9 @@ void Graph::replay(size_t first, size_t last) {
   const Unobserved guard;
   for (size_t i = first; i < last; ++i) {
     const Step& step = steps_.at(i);
+    if (any_paused()) {
+      for (const at::Tensor& operand : tensors_in(step.arguments)) check_ready(step.name, operand);
+    }
     torch::jit::Stack stack = step.arguments;
     step.kernel(stack);
     const std::vector<at::Tensor> results = tensors_in(stack);
@@ -143,9 +146,8 @@ void Graph::update(const std::string& name, torch::jit::Stack& stack) {
   // A result that was an argument, such as `out`, is now the argument that takes its place.
   const std::vector<at::Tensor> before = tensors_in(step.arguments), after = tensors_in(stack);
   TORCH_CHECK(before.size() == after.size(), name,
-              ": an update must pass as many tensors as the "
-              "capture did, which is ",
-              before.size(), ", got ", after.size());
+              ": an update must pass as many tensors as the capture did, which is ", before.size(),
+              ", got ", after.size());
   for (c10::IValue& result : step.results) {
     replace_tensors(result, [&](const at::Tensor& tensor) {
       const auto found = std::ranges::find_if(before, [&](auto& x) { return x.is_same(tensor); });
@@ -165,11 +167,13 @@ void Graph::set_paused(bool paused) {
   paused_count_ = static_cast<int>(paused_graphs.size());
 }
 
-bool Graph::is_pending(const at::Tensor& backing) {
+void Graph::check_ready(const std::string& op, const at::Tensor& backing) {
   const std::lock_guard lock(paused_mutex);
-  return std::ranges::any_of(paused_graphs, [&](const Graph* graph) {
-    return graph->written_.contains(backing.storage().unsafeGetStorageImpl());
-  });
+  for (const Graph* graph : paused_graphs) {
+    TORCH_CHECK(!graph->written_.contains(backing.storage().unsafeGetStorageImpl()), op,
+                ": an operand is written by a graph whose replay is paused at an ExternalEvent. "
+                "Call the event's record() first");
+  }
 }
 
 }  // namespace foothill::npu

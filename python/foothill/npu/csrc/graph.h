@@ -57,7 +57,7 @@ class Graph {
   // While a replay is paused at an event, what the graph writes is not ready.
   void set_paused(bool paused);
   static bool any_paused() { return paused_count_ > 0; }
-  static bool is_pending(const at::Tensor& backing);
+  static void check_ready(const std::string& op, const at::Tensor& backing);
 
  private:
   struct Step {

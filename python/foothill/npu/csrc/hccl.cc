@@ -191,9 +191,7 @@ class Call {
     TORCH_CHECK_VALUE(tensor.is_non_overlapping_and_dense(), name, ": ", parameter,
                       " must be contiguous, got strides ", tensor.strides());
     Tensor backing = unwrap(tensor);
-    TORCH_CHECK(!Graph::is_pending(backing), name, ": ", parameter,
-                " is written by a graph whose replay is paused at an ExternalEvent. Call the "
-                "event's record() first");
+    Graph::check_ready(name, backing);
     return backing;
   }
 
@@ -372,8 +370,8 @@ class Backend final : public c10d::Backend {
     return done(outputs);
   }
 
-  // torch is renaming the next five. They lack `override`, so that the device outlives a name.
-  // NOLINTBEGIN(modernize-use-override)
+  // torch is renaming the next five. Without `override` they still compile once an old name is
+  // gone. NOLINTBEGIN(modernize-use-override)
 
   WorkPtr alltoall_base(Tensor& output, Tensor& input, Counts& output_sizes, Counts& input_sizes,
                         const c10d::AllToAllOptions& /*options*/) {

@@ -95,6 +95,8 @@ void bind_device(py::module_& module) {
   module.def("wrap", [](const at::Tensor& backing) {
     return wrap(backing, adopt(backing.storage(), resolve(kNpu)));
   });
+  module.def("follow",
+             [](const at::Tensor& x, const at::Tensor& backing) { follow(on_npu(x), backing); });
   module.def("get_format", [](const at::Tensor& x) { return format_of(on_npu(x).storage()); });
   module.def("set_format",
              [](const at::Tensor& x, int format) { set_format(on_npu(x).storage(), format); });

@@ -13,10 +13,10 @@ def chip(*unused):
     return torch_npu.npu.get_device_name(), torch.npu.device_count()
 
 
-def quantize(rank, results):
-    x = torch.tensor([[1, -4]], dtype=torch.float16, device=f"npu:{rank + 1}")
+def quantize(rank, x, results):
     codes, _ = torch_npu.npu_dynamic_quant(x)
     results.put((*chip(), str(codes.device), codes.tolist()))
+    x.neg_()  # The parent shares this memory.
 
 
 if __name__ == "__main__":
@@ -25,8 +25,9 @@ if __name__ == "__main__":
         print(method, *next(iter(loader)))
 
     results = mp.get_context("spawn").SimpleQueue()
-    mp.spawn(quantize, args=(results,))
-    print("mp.spawn", *results.get(), flush=True)
+    x = torch.tensor([[9, 9], [1, -4]], dtype=torch.float16, device="npu:1")
+    mp.spawn(quantize, args=(x[1:], results))
+    print("mp.spawn", *results.get(), x.int().tolist(), flush=True)
 
     code = "import torch_npu; print('subprocess', torch_npu.npu.get_device_name())"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,5 +1,6 @@
 """Every collective of the hccl back end, against sums and slices that each rank works out alone."""
 
+import copy
 import os
 import unittest
 from datetime import timedelta
@@ -8,6 +9,7 @@ import numpy as np
 import torch
 import torch.distributed as dist
 import torch.distributed._functional_collectives as functional
+import torch.distributed.tensor as dtensor
 import torch_npu
 
 import foothill
@@ -132,6 +134,38 @@ class Collectives(unittest.TestCase):
 
         for function in doubled_sum, torch.compile(doubled_sum, fullgraph=True):
             same(function(mine(4)) + 0, everyones(4).sum(0) * 2)
+
+    def test_sync_batch_norm_is_batch_norm_of_all_the_data(self):
+        batches = [values(rank, 2 + rank, 3, 5).requires_grad_() for rank in EVERY]
+        alone = torch.nn.BatchNorm1d(3)
+        alone.weight.data, alone.bias.data = values(7, 2, 3)
+        shared = torch.nn.SyncBatchNorm.convert_sync_batchnorm(copy.deepcopy(alone)).npu()
+        x = batches[RANK].detach().npu().requires_grad_()
+        got, want = shared(x), alone(torch.cat(batches))
+        for y in got, want:
+            y.sin().sum().backward()
+        dist.all_reduce(shared.weight.grad)
+        dist.all_reduce(shared.bias.grad)
+        torch.testing.assert_close(
+            [got, x.grad, shared.weight.grad, shared.bias.grad, shared.state_dict()],
+            [
+                want.split([len(batch) for batch in batches])[RANK],
+                batches[RANK].grad,
+                alone.weight.grad,
+                alone.bias.grad,
+                alone.state_dict(),
+            ],
+            check_device=False,
+        )
+
+    def test_each_shard_of_a_dtensor_draws_other_numbers(self):
+        torch.manual_seed(0)
+        mesh = dist.init_device_mesh("npu", (RANKS,))
+        drawn = [
+            dtensor.rand(RANKS, 8, device_mesh=mesh, placements=[dtensor.Shard(0)]) for _ in "12"
+        ]
+        drawn[1].uniform_()
+        assert torch.cat([each.full_tensor() for each in drawn]).unique().numel() == 16 * RANKS
 
     def test_groups_have_options_and_names(self):
         options = torch_npu._C._distributed_c10d.ProcessGroupHCCL.Options()
