@@ -98,7 +98,7 @@ def _replace_slot_mapping(module: Any) -> None:
 
 
 def _muls_add(x: Tensor, y: Tensor, scale: float) -> Tensor:
-    return torch.add(y, x, alpha=scale)
+    return (x.float() * scale + y).to(x.dtype)
 
 
 def _replace_muls_add(module: Any) -> None:
