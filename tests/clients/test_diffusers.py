@@ -4,11 +4,10 @@ import copy
 from unittest import mock
 
 import torch
+from compare import gradients, reaching, relative_error
 from diffusers import FluxTransformer2DModel, UNet2DConditionModel
 from diffusers.models import activations, attention_dispatch, normalization
 from diffusers.utils import is_torch_npu_available
-
-from compare import gradients, reaching, relative_error
 
 
 def step(model, inputs):

@@ -1,9 +1,8 @@
-"""transformers with attn_implementation="flash_attention_2", which on an NPU is fusion attention."""
+"""transformers with flash_attention_2, which on an NPU is npu_fusion_attention."""
 
 import pytest
-import torch
-
 import tiny
+import torch
 from compare import gradients, reaching, relative_error
 
 

@@ -49,7 +49,9 @@ def test_only_the_binary_of_mindiesd_is_skipped(package):
 def test_an_operator_of_mindiesd_that_is_lacking_refuses(package):
     package({"mindiesd/layers/register_ops": ""})
     importlib.import_module("mindiesd.layers.register_ops")
-    with pytest.raises(NotImplementedError, match=r"mindiesd\.adaln is not implemented in Foothill"):
+    with pytest.raises(
+        NotImplementedError, match=r"mindiesd\.adaln is not implemented in Foothill"
+    ):
         torch.ops.mindiesd.adaln(torch.ones(1).npu())
 
 

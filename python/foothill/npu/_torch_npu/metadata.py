@@ -22,7 +22,7 @@ class _Distribution(importlib.metadata.Distribution):
         return _FILES.get(filename)
 
     def locate_file(self, path: Any) -> Path:
-        return Path(__file__).parent / path
+        return Path(__file__).parent.joinpath(path)
 
 
 class _Finder(importlib.metadata.DistributionFinder):
