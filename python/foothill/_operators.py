@@ -30,8 +30,10 @@ __all__ = [
     "dynamic_quant",
     "foreach_expm1",
     "grouped_matmul",
+    "grouped_matmul_float",
     "im2col",
     "la_preprocess",
+    "moe_gating_top_k",
     "moe_init_routing",
     "moe_token_unpermute",
     "quant_matmul",
@@ -39,6 +41,7 @@ __all__ = [
     "rms_norm",
     "scatter_pa_kv_cache",
     "swiglu",
+    "top_k_top_p",
 ]
 
 _swiglu = operator("swiglu")
@@ -47,7 +50,9 @@ _foreach_expm1 = operator("foreach_expm1")
 _im2col = operator("im2col")
 _la_preprocess = operator("la_preprocess")
 _grouped_matmul = operator("grouped_matmul")
+_grouped_matmul_float = operator("grouped_matmul_float")
 _quant_matmul = operator("quant_matmul")
+_moe_gating_top_k = operator("moe_gating_top_k")
 _moe_init_routing = operator("moe_init_routing")
 _moe_token_unpermute = operator("moe_token_unpermute")
 _add_rms_norm = operator("add_rms_norm")
@@ -63,6 +68,7 @@ _ascend_weight_quant = operator("ascend_weight_quant")
 _dequant_swiglu_quant = operator("dequant_swiglu_quant")
 _dynamic_quant = operator("dynamic_quant")
 _quantize = operator("quantize")
+_top_k_top_p = operator("top_k_top_p")
 
 
 def swiglu(x: Array, *, dim: int = -1, soc: str | None = None, out: Array | None = None) -> Array:
@@ -96,8 +102,10 @@ def scatter_pa_kv_cache(
     slot_mapping[t] % P. The rest of the caches stays as it is.
 
     Args:
-        key: [T, heads, D]. The four tensors have one dtype, a float or an integer of up to 32 bits.
-        value: [T, heads, Dv].
+        key: [T, heads, D], of a float or an integer of up to 32 bits. Each cache has its tokens'
+            dtype.
+        value: [T, heads, Dv], of key's dtype. Without `soc`, int8 keys may also have 16-bit float
+            values.
         key_cache: [blocks, P, heads, D] in "plain" mode. In "nz" mode it is [blocks, heads, D / C,
             P, C], or that with axes 1 and 2 merged, where C is 32 for 8-bit types and otherwise 16.
         value_cache: Like key_cache, with Dv for D.
@@ -263,6 +271,49 @@ def grouped_matmul(
     )
 
 
+def grouped_matmul_float(
+    x: Array,
+    weight: AnyArray | Sequence[AnyArray],
+    group_list: AnyArray,
+    *,
+    bias: AnyArray | None = None,
+    group_list_type: Literal["totals", "counts", "pairs"] = "totals",
+    float32_output: bool = False,
+    soc: str | None = None,
+    out: Array | None = None,
+) -> Array:
+    """Multiplies each group of float rows by its expert's weight.
+
+    y = x @ weight[e] + bias[e], for the consecutive rows of each expert e, summed in float32.
+    Before it is rounded to y's dtype, an element is within (K + 2) * 2^-24 * (|x| @ |weight[e]| +
+    |bias[e]|) of the exact value, unless a sum overflows or underflows.
+
+    Args:
+        x: float32, float16 or bfloat16 [T, K]. Rows past the last group are not read, and come out
+            as zeros.
+        weight: One [E, K, N], or a list of E [K, N], of x's dtype. It is read where it lies.
+        group_list: int64, the rows of each expert in the form that group_list_type names.
+        bias: [E, N], of x's dtype or float32.
+        group_list_type: As in grouped_matmul.
+        float32_output: Whether y is float32, whatever the dtype of x.
+
+    Returns:
+        y: [T, N], of x's dtype or float32.
+    """
+    return _grouped_matmul_float(
+        (
+            x,
+            weight if isinstance(weight, (list, tuple)) else [weight],
+            group_list,
+            bias,
+            group_list_type,
+            float32_output,
+        ),
+        soc,
+        out,
+    )
+
+
 def quant_matmul(
     x1: Array,
     x2: AnyArray | PackedWeight,
@@ -294,6 +345,68 @@ def quant_matmul(
         y: [..., T, N].
     """
     return _quant_matmul((x1, x2, scale, pertoken_scale, bias, offset, output_dtype), soc, out)
+
+
+def moe_gating_top_k(
+    x: Array,
+    *,
+    bias: AnyArray | None = None,
+    k: int = 1,
+    scoring: Literal["softmax", "sigmoid"] = "softmax",
+    group_count: int = 1,
+    k_group: int = 1,
+    group_ranking: Literal["max", "top2_sum"] = "max",
+    renormalize: bool = False,
+    epsilon: float = 1e-20,
+    scale: float = 1.0,
+    output_scores: bool = False,
+    soc: str | None = None,
+    out: tuple[Array, Array, Array | None] | None = None,
+) -> tuple[Array, Array, Array | None]:
+    """Routes each token to its k best experts, and weighs them.
+
+    The scores are the softmax or the sigmoid of x, in float32. Experts are ranked by score + bias.
+    They are cut into group_count equal runs, of which the best k_group are kept, and the best k
+    experts in those are chosen. Ties go to the lower index, and NaN ranks first. An expert's weight
+    is its score, without the bias.
+
+    Args:
+        x: float32, float16 or bfloat16 [T, E], the router's logits. E is at most 65536.
+        bias: [E], of x's dtype or float32. It affects only which experts are chosen.
+        k: The number of experts for each token, at most 2048.
+        scoring: How logits become scores.
+        group_count: The number of groups, which must divide E and be at most 2048.
+        k_group: The number of groups that a token's experts may come from.
+        group_ranking: A group ranks by its best expert with "max", and by the sum of its best two
+            with "top2_sum".
+        renormalize: Whether to divide the weights by their sum plus epsilon. They are summed best
+            first.
+        epsilon: Keeps that divisor from being zero.
+        scale: Multiplies the weights last.
+        output_scores: Whether to return the scores of all the experts.
+
+    Returns:
+        y: [T, k], the weights of the chosen experts, of x's dtype.
+        expert_idx: int32 [T, k], the chosen experts, best first.
+        scores: float32 [T, E], with output_scores.
+    """
+    return _moe_gating_top_k(
+        (
+            x,
+            bias,
+            k,
+            scoring,
+            group_count,
+            k_group,
+            group_ranking,
+            renormalize,
+            epsilon,
+            scale,
+            output_scores,
+        ),
+        soc,
+        out,
+    )
 
 
 def moe_init_routing(
@@ -805,3 +918,29 @@ def quantize(
         y: Shaped like x, with the last axis halved for int4.
     """
     return _quantize((x, scale, offset, axis, div_mode, dst_type), soc, out)
+
+
+def top_k_top_p(
+    logits: Array,
+    *,
+    k: AnyArray | None = None,
+    p: AnyArray | None = None,
+    soc: str | None = None,
+    out: Array | None = None,
+) -> Array:
+    """Masks the logits that top-k and top-p (nucleus) sampling leave out.
+
+    Top-k drops the logits below a row's k-th largest, so ties with it stay. Top-p then takes the
+    softmax of the rest in ascending, stable order, and drops those whose running sum is at most 1 -
+    p, but never the last. NaN ranks highest. Top-p drops nothing from a row whose largest logit is
+    not finite.
+
+    Args:
+        logits: float32, float16 or bfloat16 [B, V]. V is at most 4194304.
+        k: int32 or int64 [B], each at least 1. A k of V or more drops nothing.
+        p: [B], each from 0 to 1, of the dtype of logits or float32.
+
+    Returns:
+        y: Like logits, with -inf in place of those that are dropped.
+    """
+    return _top_k_top_p((logits, k, p), soc, out)

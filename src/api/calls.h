@@ -17,7 +17,10 @@ Call call_of(const Tensor& query, const Tensor& key, const Tensor& value,
              const LaPreprocessOptions& options);
 Call call_of(const Tensor& x, const std::vector<Tensor>& weight, const Tensor& group_list,
              const GroupedMatmulOptions& options);
+Call call_of(const Tensor& x, const std::vector<Tensor>& weight, const Tensor& group_list,
+             const GroupedMatmulFloatOptions& options);
 Call call_of(const Tensor& x1, const Tensor& x2, const QuantMatmulOptions& options);
+Call call_of(const Tensor& x, const MoeGatingTopKOptions& options);
 Call call_of(const Tensor& x, const Tensor& expert_idx, const MoeInitRoutingOptions& options);
 Call call_of(const Tensor& x, const Tensor& row_idx, const MoeTokenUnpermuteOptions& options);
 Call call_of(const Tensor& x1, const Tensor& x2, const Tensor& gamma,
@@ -35,5 +38,6 @@ Call call_of(const Tensor& x, const Tensor& offset, const AscendWeightQuantOptio
 Call call_of(const Tensor& x, const DequantSwigluQuantOptions& options);
 Call call_of(const Tensor& x, const DynamicQuantOptions& options);
 Call call_of(const Tensor& x, const Tensor& scale, const QuantizeOptions& options);
+Call call_of(const Tensor& logits, const TopKTopPOptions& options);
 
 }  // namespace foothill

@@ -153,6 +153,33 @@ Tensor grouped_matmul(const Tensor& x, const std::vector<Tensor>& weight, const 
   return from_operand<Tensor>(call.outputs[kY]);
 }
 
+Call call_of(const Tensor& x, const std::vector<Tensor>& weight, const Tensor& group_list,
+             const GroupedMatmulFloatOptions& options) {
+  using namespace ops::grouped_matmul_float;
+  Call call(def());
+  call.inputs[kX] = to_operand(x);
+  call.inputs[kWeight] = to_operand(weight);
+  call.inputs[kGroupList] = to_operand(group_list);
+  call.inputs[kBias] = to_operand(options.bias);
+  call.attrs[kGroupListType] = to_attr(options.group_list_type);
+  call.attrs[kFloat32Output] = to_attr(options.float32_output);
+  if (!options.soc.empty()) call.set_soc(options.soc);
+  return call;
+}
+
+Tensor grouped_matmul_float(const Tensor& x, const std::vector<Tensor>& weight,
+                            const Tensor& group_list, const GroupedMatmulFloatOptions& options,
+                            const Context& context) {
+  using namespace ops::grouped_matmul_float;
+  Call call = call_of(x, weight, group_list, options);
+  Outputs out(1);
+  if (options.out) {
+    out[kY] = to_operand(*options.out);
+  }
+  invoke(call, options.out ? &out : nullptr, context);
+  return from_operand<Tensor>(call.outputs[kY]);
+}
+
 Call call_of(const Tensor& x1, const Tensor& x2, const QuantMatmulOptions& options) {
   using namespace ops::quant_matmul;
   Call call(def());
@@ -177,6 +204,39 @@ Tensor quant_matmul(const Tensor& x1, const Tensor& x2, const QuantMatmulOptions
   }
   invoke(call, options.out ? &out : nullptr, context);
   return from_operand<Tensor>(call.outputs[kY]);
+}
+
+Call call_of(const Tensor& x, const MoeGatingTopKOptions& options) {
+  using namespace ops::moe_gating_top_k;
+  Call call(def());
+  call.inputs[kX] = to_operand(x);
+  call.inputs[kBias] = to_operand(options.bias);
+  call.attrs[kK] = to_attr(options.k);
+  call.attrs[kScoring] = to_attr(options.scoring);
+  call.attrs[kGroupCount] = to_attr(options.group_count);
+  call.attrs[kKGroup] = to_attr(options.k_group);
+  call.attrs[kGroupRanking] = to_attr(options.group_ranking);
+  call.attrs[kRenormalize] = to_attr(options.renormalize);
+  call.attrs[kEpsilon] = to_attr(options.epsilon);
+  call.attrs[kScale] = to_attr(options.scale);
+  call.attrs[kOutputScores] = to_attr(options.output_scores);
+  if (!options.soc.empty()) call.set_soc(options.soc);
+  return call;
+}
+
+MoeGatingTopKResult moe_gating_top_k(const Tensor& x, const MoeGatingTopKOptions& options,
+                                     const Context& context) {
+  using namespace ops::moe_gating_top_k;
+  Call call = call_of(x, options);
+  Outputs out(3);
+  if (options.out) {
+    out[kY] = to_operand(options.out->y);
+    out[kExpertIdx] = to_operand(options.out->expert_idx);
+    out[kScores] = to_operand(options.out->scores);
+  }
+  invoke(call, options.out ? &out : nullptr, context);
+  return {from_operand<Tensor>(call.outputs[kY]), from_operand<Tensor>(call.outputs[kExpertIdx]),
+          from_operand<std::optional<Tensor>>(call.outputs[kScores])};
 }
 
 Call call_of(const Tensor& x, const Tensor& expert_idx, const MoeInitRoutingOptions& options) {
@@ -577,6 +637,27 @@ Tensor quantize(const Tensor& x, const Tensor& scale, const QuantizeOptions& opt
                 const Context& context) {
   using namespace ops::quantize;
   Call call = call_of(x, scale, options);
+  Outputs out(1);
+  if (options.out) {
+    out[kY] = to_operand(*options.out);
+  }
+  invoke(call, options.out ? &out : nullptr, context);
+  return from_operand<Tensor>(call.outputs[kY]);
+}
+
+Call call_of(const Tensor& logits, const TopKTopPOptions& options) {
+  using namespace ops::top_k_top_p;
+  Call call(def());
+  call.inputs[kLogits] = to_operand(logits);
+  call.inputs[kK] = to_operand(options.k);
+  call.inputs[kP] = to_operand(options.p);
+  if (!options.soc.empty()) call.set_soc(options.soc);
+  return call;
+}
+
+Tensor top_k_top_p(const Tensor& logits, const TopKTopPOptions& options, const Context& context) {
+  using namespace ops::top_k_top_p;
+  Call call = call_of(logits, options);
   Outputs out(1);
   if (options.out) {
     out[kY] = to_operand(*options.out);

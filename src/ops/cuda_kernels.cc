@@ -12,6 +12,7 @@ CudaKernels cuda_kernels() {
           {&la_preprocess::def(), la_preprocess::run_on_cuda},
           {&grouped_matmul::def(), grouped_matmul::run_on_cuda},
           {&quant_matmul::def(), quant_matmul::run_on_cuda},
+          {&moe_gating_top_k::def(), moe_gating_top_k::run_on_cuda},
           {&moe_init_routing::def(), moe_init_routing::run_on_cuda},
           {&moe_token_unpermute::def(), moe_token_unpermute::run_on_cuda},
           {&add_rms_norm::def(), add_rms_norm::run_on_cuda},
@@ -26,7 +27,8 @@ CudaKernels cuda_kernels() {
           {&ascend_weight_quant::def(), ascend_weight_quant::run_on_cuda},
           {&dequant_swiglu_quant::def(), dequant_swiglu_quant::run_on_cuda},
           {&dynamic_quant::def(), dynamic_quant::run_on_cuda},
-          {&quantize::def(), quantize::run_on_cuda}};
+          {&quantize::def(), quantize::run_on_cuda},
+          {&top_k_top_p::def(), top_k_top_p::run_on_cuda}};
 }
 
 }  // namespace foothill::ops

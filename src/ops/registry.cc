@@ -41,11 +41,15 @@ const OpDef& scatter_pa_kv_cache::def() {
                 "With P tokens in a block, token t is copied bit for bit to block slot_mapping[t] "
                 "/ P, position slot_mapping[t] % P. The rest of the caches stays as it is.",
             .inputs = {{.name = "key",
-                        .doc = "[T, heads, D]. The four tensors have one dtype, a float or an "
-                               "integer of up to 32 bits.",
+                        .doc = "[T, heads, D], of a float or an integer of up to 32 bits. Each "
+                               "cache has its tokens' dtype.",
                         .min_rank = 3,
                         .max_rank = 3},
-                       {.name = "value", .doc = "[T, heads, Dv].", .min_rank = 3, .max_rank = 3},
+                       {.name = "value",
+                        .doc = "[T, heads, Dv], of key's dtype. Without `soc`, int8 keys may also "
+                               "have 16-bit float values.",
+                        .min_rank = 3,
+                        .max_rank = 3},
                        {.name = "key_cache",
                         .doc = "[blocks, P, heads, D] in \"plain\" mode. In \"nz\" mode it is "
                                "[blocks, heads, D / C, P, C], or that with axes 1 and 2 merged, "
@@ -275,6 +279,56 @@ const OpDef& grouped_matmul::def() {
   return op;
 }
 
+const OpDef& grouped_matmul_float::def() {
+  static const OpDef& op = define(
+      [] {
+        return Signature{
+            .name = "grouped_matmul_float",
+            .cann_name = "GroupedMatmul",
+            .summary = "Multiplies each group of float rows by its expert's weight",
+            .description =
+                "y = x @ weight[e] + bias[e], for the consecutive rows of each expert e, summed in "
+                "float32. Before it is rounded to y's dtype, an element is within (K + 2) * 2^-24 "
+                "* (|x| @ |weight[e]| + |bias[e]|) of the exact value, unless a sum overflows or "
+                "underflows.",
+            .inputs =
+                {{.name = "x",
+                  .doc = "float32, float16 or bfloat16 [T, K]. Rows past the last group are not "
+                         "read, and come out as zeros.",
+                  .min_rank = 2,
+                  .max_rank = 2},
+                 {.name = "weight",
+                  .doc = "One [E, K, N], or a list of E [K, N], of x's dtype. It is read where it "
+                         "lies.",
+                  .arity = Arity::kList,
+                  .min_rank = 2,
+                  .max_rank = 3},
+                 {.name = "group_list",
+                  .doc = "int64, the rows of each expert in the form that group_list_type names.",
+                  .min_rank = 1,
+                  .max_rank = 2},
+                 {.name = "bias",
+                  .doc = "[E, N], of x's dtype or float32.",
+                  .arity = Arity::kOptional}},
+            .outputs = {{.name = "y", .doc = "[T, N], of x's dtype or float32."}},
+            .attrs = {{.name = "group_list_type",
+                       .doc = "As in grouped_matmul.",
+                       .type = AttrType::kChoice,
+                       .default_value = Choice(GroupListType::kTotals),
+                       .choices = {"totals", "counts", "pairs"}},
+                      {.name = "float32_output",
+                       .doc = "Whether y is float32, whatever the dtype of x.",
+                       .type = AttrType::kBool,
+                       .default_value = false}},
+            .exactness = Exactness::kBounded,
+            .backends = Backends::kCpu,
+            .torch_npu_names = {},
+            .aclnn_names = {}};
+      },
+      implementation);
+  return op;
+}
+
 const OpDef& quant_matmul::def() {
   static const OpDef& op = define(
       [] {
@@ -319,6 +373,86 @@ const OpDef& quant_matmul::def() {
                             {.name = "aclnnQuantMatmulV5"},
                             {.name = "aclnnQuantMatmulWeightNz"}},
             .onnx_domain = "foothill"};
+      },
+      implementation);
+  return op;
+}
+
+const OpDef& moe_gating_top_k::def() {
+  static const OpDef& op = define(
+      [] {
+        return Signature{
+            .name = "moe_gating_top_k",
+            .cann_name = "MoeGatingTopK",
+            .summary = "Routes each token to its k best experts, and weighs them",
+            .description =
+                "The scores are the softmax or the sigmoid of x, in float32. Experts are ranked by "
+                "score + bias. They are cut into group_count equal runs, of which the best k_group "
+                "are kept, and the best k experts in those are chosen. Ties go to the lower index, "
+                "and NaN ranks first. An expert's weight is its score, without the bias.",
+            .inputs =
+                {{.name = "x",
+                  .doc = "float32, float16 or bfloat16 [T, E], the router's logits. E is at most "
+                         "65536.",
+                  .min_rank = 2,
+                  .max_rank = 2},
+                 {.name = "bias",
+                  .doc = "[E], of x's dtype or float32. It affects only which experts are chosen.",
+                  .arity = Arity::kOptional,
+                  .min_rank = 1,
+                  .max_rank = 1}},
+            .outputs = {{.name = "y",
+                         .doc = "[T, k], the weights of the chosen experts, of x's dtype."},
+                        {.name = "expert_idx",
+                         .doc = "int32 [T, k], the chosen experts, best first."},
+                        {.name = "scores",
+                         .doc = "float32 [T, E], with output_scores.",
+                         .arity = Arity::kOptional}},
+            .attrs = {{.name = "k",
+                       .doc = "The number of experts for each token, at most 2048.",
+                       .type = AttrType::kInt,
+                       .default_value = int64_t{1}},
+                      {.name = "scoring",
+                       .doc = "How logits become scores.",
+                       .type = AttrType::kChoice,
+                       .default_value = Choice(Scoring::kSoftmax),
+                       .choices = {"softmax", "sigmoid"}},
+                      {.name = "group_count",
+                       .doc = "The number of groups, which must divide E and be at most 2048.",
+                       .type = AttrType::kInt,
+                       .default_value = int64_t{1}},
+                      {.name = "k_group",
+                       .doc = "The number of groups that a token's experts may come from.",
+                       .type = AttrType::kInt,
+                       .default_value = int64_t{1}},
+                      {.name = "group_ranking",
+                       .doc = "A group ranks by its best expert with \"max\", and by the sum of "
+                              "its best two with \"top2_sum\".",
+                       .type = AttrType::kChoice,
+                       .default_value = Choice(GroupRanking::kMax),
+                       .choices = {"max", "top2_sum"}},
+                      {.name = "renormalize",
+                       .doc = "Whether to divide the weights by their sum plus epsilon. They are "
+                              "summed best first.",
+                       .type = AttrType::kBool,
+                       .default_value = false},
+                      {.name = "epsilon",
+                       .doc = "Keeps that divisor from being zero.",
+                       .type = AttrType::kFloat,
+                       .default_value = 1e-20},
+                      {.name = "scale",
+                       .doc = "Multiplies the weights last.",
+                       .type = AttrType::kFloat,
+                       .default_value = 1.0},
+                      {.name = "output_scores",
+                       .doc = "Whether to return the scores of all the experts.",
+                       .type = AttrType::kBool,
+                       .default_value = false}},
+            .exactness = Exactness::kSameBits,
+            .backends = Backends::kCpuAndCuda,
+            .torch_npu_names = {{.name = "npu_moe_gating_top_k"},
+                                {.name = "npu_moe_gating_top_k_softmax"}},
+            .aclnn_names = {{.name = "aclnnMoeGatingTopK"}, {.name = "aclnnMoeGatingTopKSoftmax"}}};
       },
       implementation);
   return op;
@@ -1017,6 +1151,45 @@ const OpDef& quantize::def() {
   return op;
 }
 
+const OpDef& top_k_top_p::def() {
+  static const OpDef& op = define(
+      [] {
+        return Signature{
+            .name = "top_k_top_p",
+            .cann_name = "ApplyTopKTopP",
+            .summary = "Masks the logits that top-k and top-p (nucleus) sampling leave out",
+            .description =
+                "Top-k drops the logits below a row's k-th largest, so ties with it stay. Top-p "
+                "then takes the softmax of the rest in ascending, stable order, and drops those "
+                "whose running sum is at most 1 - p, but never the last. NaN ranks highest. Top-p "
+                "drops nothing from a row whose largest logit is not finite.",
+            .inputs = {{.name = "logits",
+                        .doc = "float32, float16 or bfloat16 [B, V]. V is at most 4194304.",
+                        .min_rank = 2,
+                        .max_rank = 2},
+                       {.name = "k",
+                        .doc =
+                            "int32 or int64 [B], each at least 1. A k of V or more drops nothing.",
+                        .arity = Arity::kOptional,
+                        .min_rank = 1,
+                        .max_rank = 1},
+                       {.name = "p",
+                        .doc = "[B], each from 0 to 1, of the dtype of logits or float32.",
+                        .arity = Arity::kOptional,
+                        .min_rank = 1,
+                        .max_rank = 1}},
+            .outputs = {{.name = "y",
+                         .doc = "Like logits, with -inf in place of those that are dropped."}},
+            .attrs = {},
+            .exactness = Exactness::kSameBits,
+            .backends = Backends::kCpuAndCuda,
+            .torch_npu_names = {{.name = "npu_top_k_top_p"}},
+            .aclnn_names = {{.name = "aclnnApplyTopKTopP"}}};
+      },
+      implementation);
+  return op;
+}
+
 std::vector<const OpDef*> registry() {
   return {&swiglu::def(),
           &scatter_pa_kv_cache::def(),
@@ -1024,7 +1197,9 @@ std::vector<const OpDef*> registry() {
           &im2col::def(),
           &la_preprocess::def(),
           &grouped_matmul::def(),
+          &grouped_matmul_float::def(),
           &quant_matmul::def(),
+          &moe_gating_top_k::def(),
           &moe_init_routing::def(),
           &moe_token_unpermute::def(),
           &add_rms_norm::def(),
@@ -1039,7 +1214,8 @@ std::vector<const OpDef*> registry() {
           &ascend_weight_quant::def(),
           &dequant_swiglu_quant::def(),
           &dynamic_quant::def(),
-          &quantize::def()};
+          &quantize::def(),
+          &top_k_top_p::def()};
 }
 
 }  // namespace foothill::ops

@@ -25,8 +25,9 @@ struct ScatterPaKvCacheOptions {
 // block, token t is copied bit for bit to block slot_mapping[t] / P, position slot_mapping[t] % P.
 // The rest of the caches stays as it is.
 //
-// key: [T, heads, D]. The four tensors have one dtype, a float or an integer of up to 32 bits.
-// value: [T, heads, Dv].
+// key: [T, heads, D], of a float or an integer of up to 32 bits. Each cache has its tokens' dtype.
+// value: [T, heads, Dv], of key's dtype. Without `soc`, int8 keys may also have 16-bit float
+// values.
 // key_cache: [blocks, P, heads, D] in "plain" mode. In "nz" mode it is [blocks, heads, D / C, P,
 // C], or that with axes 1 and 2 merged, where C is 32 for 8-bit types and otherwise 16.
 // value_cache: Like key_cache, with Dv for D.

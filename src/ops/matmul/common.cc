@@ -8,8 +8,9 @@ void check_depth(const Call& call, int x, int weight, const Shape& weight_shape)
   const Shape& x_shape = call.shape(x);
   call.require(agree(weight_shape[-2], x_shape[-1]), call.name(weight), "must have ", x_shape[-1],
                " rows to go with ", x_shape, ", got shape ", weight_shape);
-  call.require(std::max(x_shape[-1], weight_shape[-2]) <= gemm::kMaxDepth, call.name(x),
-               "must have at most ", gemm::kMaxDepth,
+  const bool sums_floats = kFloatTypes.contains(call.dtype(x));
+  call.require(sums_floats || std::max(x_shape[-1], weight_shape[-2]) <= gemm::kMaxDepth,
+               call.name(x), "must have at most ", gemm::kMaxDepth,
                " columns for the sum to fit in int32, got shape ", x_shape);
   for (const auto& [input, shape] : {std::pair(x, x_shape), std::pair(weight, weight_shape)}) {
     call.require(!call.on(kAscend910s) || shape[-1] <= 65535, call.name(input),

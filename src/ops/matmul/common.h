@@ -1,4 +1,4 @@
-// What quant_matmul and grouped_matmul share as operators. The product itself is in src/gemm.
+// What the matrix products share as operators. The product itself is in src/gemm.
 #pragma once
 
 #include "core/call.h"
@@ -6,7 +6,8 @@
 
 namespace foothill::ops::matmul {
 
-// Refuses inputs x [..., K] and weight [..., K, N] whose K differ, or that are past the limits.
+// Refuses inputs x [..., K] and weight [..., K, N] whose K differ, or that are past the limits of
+// the chip or of an integer sum.
 void check_depth(const Call& call, int x, int weight, const Shape& weight_shape);
 
 // Collects the epilogue's parameters from the inputs at these positions. An int32 result takes no

@@ -39,6 +39,9 @@ void add_samples(Samples& all) {
                                    {.cache_mode = CacheMode::kNz})});
     }
   }
+  all.push_back({"mixed", call_of(wild(kInt8, {5, 1, 64}), wild(kBFloat16, {5, 1, 16}),
+                                  wild(kInt8, {3, 2, 4, 32}), wild(kBFloat16, {3, 1, 4, 16}),
+                                  distinct_slots(kInt32, 5, 12), {.cache_mode = CacheMode::kNz})});
   const Tensor many = moderate(kFloat16, {200, 4, 128});
   const Shape cache{16, 16, 4, 128};
   all.push_back({"for threads", call_of(many, many, wild(kFloat16, cache), wild(kFloat16, cache),

@@ -91,6 +91,8 @@ SAMPLES = {
     "plain": call(dtype=BF16, sizes=(37, 5)),
     "nz": call(layout="nz", slot_mapping=I64([3, 4, -7, 10, 11])),
     "merged": call(layout="merged", dtype=I8),
+    "mixed": call(layout="nz", dtype=I8)
+    | {x: call(layout="nz")[x] for x in ("value", "value_cache")},
 }
 GPU_CALLS = [call(range(250, 0, -3), dtype=BF16, heads=8, sizes=(128, 128), pages=(2, 128))]
 OTHER_NAMES = ["npu_scatter_pa_kv_cache"]
@@ -106,6 +108,7 @@ def draw_call(draw):
     args = dict(slot_mapping=slots, cache_mode=mode)
     for name, width in ("key", size), ("value", draw.one_of(size, multiple * draw.integer(1, 4))):
         layout = "plain" if mode == "plain" else draw.one_of("nz", "merged")
+        dtype = draw.dtype(name)
         args[name] = draw.signed((count, heads, width), dtype)
         shape = cache_shape(layout, args[name], blocks, block_size)
         args[f"{name}_cache"] = draw.signed(shape, dtype)

@@ -15,7 +15,7 @@ void check_cache(const Call& call, const Side& side) {
     return call.require_shape(side.cache, {{blocks, block_size, tokens[1], tokens[2]}}, " for ",
                               call.name(side.tokens), " of shape ", tokens);
   }
-  const int64_t run = bits_of(call.dtype(kKey)) == 8 ? 32 : 16;
+  const int64_t run = bits_of(call.dtype(side.tokens)) == 8 ? 32 : 16;
   call.require(divisible(tokens[2], run), call.name(side.tokens),
                "must have a head size that is a multiple of ", run, " for an NZ cache, got shape ",
                tokens);
@@ -57,13 +57,17 @@ Notes explain_cuda_plan(const Call& call) {
 Implementation implementation() {
   const TypeVar T(kFloatTypes | DTypes{kInt8, kUInt8, kInt16, kUInt16, kInt32, kUInt32,
                                        kFloat8E4M3FN, kFloat8E5M2});
+  const TypeVar Half(kHalfTypes);
+  const auto row = [](TypeSpec key, TypeSpec value) -> Types {
+    return {.key = key,
+            .value = value,
+            .key_cache = key,
+            .value_cache = value,
+            .slot_mapping = {kInt32, kInt64}};
+  };
   return {
-      .rows = dtype_rows<Types>({{.key = T,
-                                  .value = T,
-                                  .key_cache = T,
-                                  .value_cache = T,
-                                  .slot_mapping = {kInt32, kInt64}}}),
-      .profiles = {{kAscend910s | Soc::kAscend950}},
+      .rows = dtype_rows({row(T, T), row(kInt8, Half)}),
+      .profiles = {{kAscend910s | Soc::kAscend950, dtype_rows({row(T, T)})}},
       .other_chips_unknown = true,
       .infer = infer,
       .check_values = check_values,

@@ -133,7 +133,7 @@ void run_on_cuda(const Call& call, cuda::Queue& queue) {
   const CudaPlan plan(call);
   if (plan.grid.blocks == 0) return;
   const Rows x = queue.rows(call, kX);
-  const Groups groups(queue, groups_of(call), plan.rows);
+  const Groups groups(queue, kExperts.table(call), plan.rows);
   const Epilogue epilogue(queue, call.output(kY), scaling_of(call));
   int64_t member = 0;
   for (const Tensor& weight : call.inputs[kWeight]) {

@@ -1,7 +1,5 @@
 #include "ops/matmul/grouped_matmul/plan.h"
 
-#include "cpu/flat.h"
-
 namespace foothill::ops::grouped_matmul {
 namespace {
 
@@ -10,10 +8,6 @@ int64_t height_of(const Call& call) {
 }
 
 }  // namespace
-
-GroupTable groups_of(const Call& call) {
-  return {call.input(kGroupList), GroupTable::form_of(call.attr<GroupListType>(kGroupListType))};
-}
 
 gemm::Scaling scaling_of(const Call& call) {
   return matmul::scaling_of(call, kScale, kPertokenScale, kBias);
@@ -26,27 +20,10 @@ Notes explain_plan(const Call& call) {
 
 void run_on_cpu(const Call& call) {
   const Tensor& y = call.output(kY);
-  const Operand& weights = call.inputs[kWeight];
   const int64_t rows = y.shape()[0];
   const int64_t columns = y.shape()[1];
   const int64_t height = height_of(call);
-  if (y.size() == 0) return;
-
-  std::vector<gemm::RowBlock> row_blocks;
-  GroupCursor cursor(groups_of(call));
-  for (int64_t row = 0, end = 0; row < rows; row = end) {
-    const int64_t expert = cursor.group_of(row);
-    end = std::min(cursor.end_of(row), rows);
-    if (expert == kNoGroup) {
-      cpu::Flat(y).clear(row * columns, (end - row) * columns);
-      continue;
-    }
-    const bool stacked = weights.front().rank() == 3;
-    cpu::for_each_tile(row, end, height, [&](int64_t first, int64_t count) {
-      row_blocks.push_back(
-          {first, first, count, &weights[stacked ? 0 : expert], stacked ? expert : 0, expert});
-    });
-  }
+  const std::vector<gemm::RowBlock> row_blocks = kExperts.row_blocks(call, y, height);
   if (row_blocks.empty()) return;
 
   const auto count = std::ssize(row_blocks);
