@@ -71,6 +71,7 @@ REFUSED = [
     (B910, "npu_swiglu: self in", lambda: with_nz("npu_swiglu", "self")),
     (B910, "npu_moe_init_routing_v2: x in", lambda: with_nz("npu_moe_init_routing_v2", "x")),
     (A950, "npu_rms_norm: self in", lambda: with_nz("npu_rms_norm", "self")),
+    (B910, "npu_top_k_top_p: logits in", lambda: with_nz("npu_top_k_top_p", "logits")),
     (B910, "npu_grouped_matmul: weight in", lambda: grouped_by_list([nz(w) for w in W])),
     (B910, "npu_scatter_pa_kv_cache: key in", lambda: with_nz("npu_scatter_pa_kv_cache", "key")),
     (B910, "npu_quant_matmul: x1 in", lambda: quant_matmul(x1=nz(X))),

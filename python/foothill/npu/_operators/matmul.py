@@ -1,4 +1,4 @@
-"""torch_npu's int8 matrix products."""
+"""torch_npu's int8 matrix product, and its grouped product of int8 or of floats."""
 
 import itertools
 from typing import Any
@@ -12,9 +12,11 @@ from foothill.npu._device import native
 from foothill.npu._operators.caution import warn_dropped, warn_refused
 from foothill.npu._operators.dtype_codes import dtype_name, require_own_dtype
 from foothill.npu._operators.encoded_scales import cut_scale, offset_in, round_offset
+from foothill.npu._operators.float_matmul import separate_products
 from foothill.npu._operators.translation import choose, lacking, on_chip, operator, refusal
 
 GROUP_LIST_TYPES: dict[int, Any] = {0: "totals", 1: "counts", 2: "pairs"}
+_FLOATS = torch.float32, torch.float16, torch.bfloat16
 
 
 @operator(
@@ -117,12 +119,19 @@ def grouped_matmul(
         raise refusal("group_type", "is None. Requires manual passing group_type: 0 groups rows")
     if group_type not in (-1, 0, 2):
         raise refusal("group_type", f"is {group_type}. The group type must be -1, 0 or 2")
+    _check_operands(x, weight, output_dtype, scale=scale, per_token_scale=per_token_scale)
+    require_own_dtype("x_dtype", x_dtype, x[0])
+    require_own_dtype("weight_dtype", weight_dtype, weight[0])
+    is_separate = group_type == -1 or (group_type == 0 and len(x) > 1)
+    if is_separate and x[0].dtype in _FLOATS and group_list is None:
+        if group_type == -1 and not _is_split(split_item):
+            raise refusal("split_item", f"must be 0 or 1 with {group_type=}, got {split_item}")
+        return separate_products(x, weight, bias, joined=not _is_split(split_item))
     if group_type != 0:
         raise lacking(f"{group_type=}")
-    rows, row_scales = _rows(x, weight), _only("per_token_scale", per_token_scale)
+    _require_one(x=x, per_token_scale=per_token_scale)
+    row_scales = per_token_scale[0] if per_token_scale else None
     scales = per_expert("scale", scale, weight)
-    require_own_dtype("x_dtype", x_dtype, rows)
-    require_own_dtype("weight_dtype", weight_dtype, weight[0])
     require_own_dtype("scale_dtype", scale_dtype, scales)
     require_own_dtype("per_token_scale_dtype", per_token_scale_dtype, row_scales)
     if group_list is None:
@@ -138,16 +147,7 @@ def grouped_matmul(
     if output_dtype is None and scales is not None and scales.is_floating_point():
         raise refusal("output_dtype", f"must be given with a scale of {scales.dtype}")
 
-    y = on_chip(foothill.grouped_matmul)(
-        rows,
-        _experts(weight),
-        group_list,
-        scale=scales,
-        pertoken_scale=row_scales,
-        bias=per_expert("bias", bias, weight),
-        group_list_type=form,
-        output_dtype=dtype_name("output_dtype", output_dtype),
-    )
+    y = _multiply_groups(x[0], weight, group_list, bias, form, scales, row_scales, output_dtype)
     if split and isinstance(y, FakeTensor):
         sizes = torch.library.get_ctx().new_dynamic_size
         return [y.new_empty(sizes(), y.shape[1]) for _ in range(len(group_list))]
@@ -171,7 +171,9 @@ def grouped_matmul_by_list(
     output_dtype: torch.dtype | None,
 ) -> list[Tensor]:
     """The older form, whose running totals are Python's and cover every row."""
-    rows = _rows(x, weight)
+    _check_operands(x, weight, output_dtype, scale=scale)
+    _require_one(x=x)
+    rows = x[0]
     warn_dropped(
         "npu_grouped_matmul",
         per_token_scale=bool(per_token_scale),
@@ -183,15 +185,39 @@ def grouped_matmul_by_list(
         warn_refused("npu_grouped_matmul", "weight of rank 3 with a list for group_list")
     if not group_list or group_list[-1] != rows.shape[0]:
         raise refusal("group_list", f"must end at the {rows.shape[0]} rows of x, got {group_list}")
-    y = on_chip(foothill.grouped_matmul)(
-        rows,
-        _experts(weight),
-        rows.new_tensor(group_list, dtype=torch.int64),
-        scale=per_expert("scale", scale, weight),
-        bias=per_expert("bias", bias, weight),
-        output_dtype=output_dtype or rows.dtype,
-    )
+    totals = rows.new_tensor(group_list, dtype=torch.int64)
+    scales = per_expert("scale", scale, weight)
+    y = _multiply_groups(rows, weight, totals, bias, "totals", scales, None, output_dtype)
     return _split(y, group_list) if _is_split(split_item) else [y]
+
+
+def _multiply_groups(
+    x: Tensor,
+    weight: list[Tensor],
+    group_list: Tensor,
+    bias: list[Tensor] | None,
+    form: Any,
+    scale: Tensor | None,
+    pertoken_scale: Tensor | None,
+    output_dtype: int | torch.dtype | None,
+) -> Tensor:
+    operands, biases = (x, _experts(weight), group_list), per_expert("bias", bias, weight)
+    if x.dtype in _FLOATS:
+        return on_chip(foothill.grouped_matmul_float)(*operands, bias=biases, group_list_type=form)
+    return on_chip(foothill.grouped_matmul)(
+        *operands,
+        scale=scale,
+        pertoken_scale=pertoken_scale,
+        bias=biases,
+        group_list_type=form,
+        output_dtype=_output_name(output_dtype),
+    )
+
+
+def _output_name(output_dtype: int | torch.dtype | None) -> str:
+    if isinstance(output_dtype, torch.dtype):
+        return str(output_dtype).removeprefix("torch.")
+    return dtype_name("output_dtype", output_dtype)
 
 
 def per_expert(name: str, tensors: list[Tensor] | None, weight: list[Tensor]) -> Tensor | None:
@@ -215,19 +241,30 @@ def _experts(weight: list[Tensor]) -> Tensor | list[Tensor]:
     return weight[0] if _is_stacked(weight) else weight
 
 
-def _rows(x: list[Tensor], weight: list[Tensor]) -> Tensor:
-    """Checks that x and weight are the int8 case, and returns the one matrix in x."""
-    rows = _only("x", x)
-    if rows is None or not weight:
+def _check_operands(
+    x: list[Tensor],
+    weight: list[Tensor],
+    output_dtype: int | torch.dtype | None,
+    **scales: list[Tensor] | None,
+) -> None:
+    """Checks that a grouped product is of int8, or of floats with nothing quantized."""
+    if not x or not weight:
         raise refusal("x" if weight else "weight", "must not be an empty list")
-    require_int8(x=rows, weight=weight[0])
-    return rows
+    dtype = x[0].dtype
+    if dtype not in _FLOATS:
+        return require_int8(x=x[0], weight=weight[0])
+    if weight[0].dtype not in _FLOATS:
+        raise lacking(f"x of {dtype} with weight of {weight[0].dtype}")
+    for name in filter(scales.get, scales):
+        raise refusal(name, f"must be absent for x of {dtype}")
+    if output_dtype is not None and _output_name(output_dtype) != _output_name(dtype):
+        raise refusal("output_dtype", f"must be that of x, got {_output_name(output_dtype)}")
 
 
-def _only(name: str, tensors: list[Tensor] | None) -> Tensor | None:
-    if tensors and len(tensors) > 1:
-        raise lacking(f"{name} with more than one tensor")
-    return tensors[0] if tensors else None
+def _require_one(**lists: list[Tensor] | None) -> None:
+    for name, tensors in lists.items():
+        if tensors and len(tensors) > 1:
+            raise lacking(f"{name} with more than one tensor")
 
 
 def require_int8(**operands: Tensor) -> None:

@@ -8,7 +8,6 @@ from torch import Tensor
 import foothill
 from foothill.npu._operators.caution import warn_dropped, warn_refused
 from foothill.npu._operators.dtype_codes import OWN_CODES, require_own_dtype
-from foothill.npu._operators.gradient import refuse_backward
 from foothill.npu._operators.matmul import GROUP_LIST_TYPES
 from foothill.npu._operators.poison import wipe
 from foothill.npu._operators.translation import choose, lacking, on_chip, operator, refusal
@@ -112,11 +111,38 @@ def _warn_of_310p(x: Tensor, quant_mode: int, is_partial: bool) -> None:
         warn_refused(_ROUTING, "active_expert_range short of all the experts")
 
 
+def _spread_over_rows(qualified: str, library: torch.library.Library) -> None:
+    """A row's gradient is its token's times its weight, and a weight's is the dot product of its
+    token's with its row. Both are found in float32, and a pair without a row has neither."""
+
+    def save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+        rows, row_idx, probs = inputs[:3]
+        ctx.shape = rows.shape
+        ctx.save_for_backward(rows if probs is not None else None, row_idx, probs)
+
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        rows, row_idx, probs = ctx.saved_tensors
+        grads: list[Tensor | None] = [None] * len(ctx.needs_input_grad)
+        count, width = ctx.shape
+        places = row_idx.long().masked_fill(row_idx < 0, count)  # one more row, which is dropped
+        terms = grad.float()[:, None]
+        if probs is not None and ctx.needs_input_grad[2]:
+            padded = torch.cat([rows, rows.new_zeros(1, width)])
+            grads[2] = (padded[places.view(probs.shape)] * terms).sum(-1).to(probs.dtype)
+        if ctx.needs_input_grad[0]:
+            terms = terms if probs is None else terms * probs[..., None]
+            sums = terms.new_zeros(count + 1, width).index_add(0, places, terms.flatten(0, 1))
+            grads[0] = sums[:count].to(grad.dtype)
+        return tuple(grads)
+
+    torch.library.register_autograd(qualified, backward, setup_context=save, lib=library)
+
+
 @operator(
     """npu::npu_moe_token_unpermute(Tensor permuted_tokens, Tensor sorted_indices,
     Tensor? probs=None, bool padded_mode=False, int[]? restore_shape=None) -> Tensor""",
     names={"x": "permuted_tokens", "row_idx": "sorted_indices"},
-    gradient=refuse_backward,
+    gradient=_spread_over_rows,
 )
 def token_unpermute(
     permuted_tokens: Tensor,

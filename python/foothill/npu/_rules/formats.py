@@ -79,6 +79,13 @@ RULES = (
     ),
     Rule(
         namespace="npu",
+        operators="""npu_moe_finalize_routing npu_moe_gating_top_k npu_moe_gating_top_k_softmax
+        npu_moe_token_permute npu_top_k_top_p""",
+        test=internal,
+        source=_DISPATCH,
+    ),
+    Rule(
+        namespace="npu",
         operators="npu_grouped_matmul",
         test=internal,
         when=_has_python_totals,

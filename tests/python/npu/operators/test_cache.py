@@ -1,4 +1,4 @@
-"""npu_scatter_pa_kv_cache, which writes into its caches and returns nothing."""
+"""npu_scatter_pa_kv_cache and _npu_reshape_and_cache, which write into caches."""
 
 import pytest
 import torch
@@ -24,7 +24,12 @@ def operands(seed=0):
 
 
 NAMES = "key", "value", "key_cache", "value_cache", "slot_mapping"
-CALLS = {"npu_scatter_pa_kv_cache": dict(zip(NAMES, operands(), strict=True), cache_mode="Norm")}
+CALLS = {
+    "npu_scatter_pa_kv_cache": dict(zip(NAMES, operands(), strict=True), cache_mode="Norm"),
+    "foothill_npu._npu_reshape_and_cache": dict(
+        zip([*NAMES[:4], "slot_indices"], operands(), strict=True), nz=False
+    ),
+}
 
 
 def updated(key, value, key_cache, value_cache, slots):
@@ -99,4 +104,68 @@ def test_refusals_leave_the_caches_alone():
         scatter(*args, cache_mode="plain")
     with pytest.raises(RuntimeError, match="slot_mapping must stay below the 12 slots"):
         scatter(*args[:4], args[4] + 1, cache_mode="Norm")
+    assert_caches(args, operands()[2:4])
+
+
+def reshape_and_cache(*args):
+    import torch_npu
+
+    return torch_npu._npu_reshape_and_cache(*args)
+
+
+def in_nz_format(cache):
+    return torch.ops.npu.npu_format_cast(cache.npu(), 29)
+
+
+def test_reshape_and_cache_with_plain_caches():
+    args = on_npu(operands())
+    assert reshape_and_cache(*args) is None
+    assert_caches(args, updated(*operands()))
+
+
+@pytest.mark.parametrize("tagged", [(), (2,), (2, 3)])
+def test_the_format_of_both_caches_decides_the_layout(tagged):
+    """With as many heads of 16 as a block has tokens, the shapes do not tell."""
+    key, cache = torch.ones(1, 2, 16).half(), torch.zeros(1, 2, 2, 16).half()
+    args = on_npu([key, key, cache, cache, torch.tensor([1]).int()])
+    for i in tagged:
+        args[i] = in_nz_format(args[i])
+    reshape_and_cache(*args)
+    want = [[0, 1], [0, 1]] if len(tagged) == 2 else [[0, 0], [1, 1]]
+    assert args[2].cpu()[0, :, :, 0].tolist() == args[3].cpu()[0, :, :, 0].tolist() == want
+
+
+def test_int8_keys_with_float_values():
+    key, value, key_cache, value_cache, slots = operands()
+    key, key_cache = (key * 9).to(torch.int8), (key_cache * 9).to(torch.int8)
+    want = updated(key, value, key_cache, value_cache, slots)
+    caches = in_nz_format(key_cache.transpose(1, 2).contiguous()), in_nz_format(as_nz(value_cache))
+    args = [key.npu(), value.npu(), *caches, slots.npu()]
+    reshape_and_cache(*args)
+    assert_caches(args, [want[0].transpose(1, 2), as_nz(want[1])])
+
+
+@pytest.mark.parametrize("how", ["compiled", "captured"])
+def test_reshape_and_cache_finds_the_format_in_a_graph(how, fresh_dynamo):
+    key, value, *caches, slots = operands()
+    args = [key.npu(), value.npu(), *(in_nz_format(as_nz(x)) for x in caches), slots.npu()]
+    if how == "compiled":
+        torch.compile(reshape_and_cache, backend="aot_eager", fullgraph=True)(*args)
+    else:
+        with torch.npu.graph(graph := torch.npu.NPUGraph()):
+            reshape_and_cache(*args)
+        assert_caches(args, [as_nz(cache) for cache in caches])
+        graph.replay()
+    assert_caches(args, [as_nz(cache) for cache in updated(*operands())])
+
+
+def test_reshape_and_cache_refuses_by_its_own_names():
+    *tensors, slots = args = on_npu(operands())
+    for wrong, reason in (
+        (slots + 1, "must stay"),
+        (slots.long(), "must be"),
+        (slots.cpu(), "is on"),
+    ):
+        with pytest.raises(RuntimeError, match=f"^_npu_reshape_and_cache: .*slot_indices {reason}"):
+            reshape_and_cache(*tensors, wrong)
     assert_caches(args, operands()[2:4])

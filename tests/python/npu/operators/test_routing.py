@@ -72,6 +72,20 @@ def test_unpermute():
     assert_equal(run("npu_moe_token_unpermute", rows, idx), rows[idx])
 
 
+@cases("slots", [None, 2])
+def test_unpermutes_gradients(slots):
+    """Row 1 has two pairs, rows 2 and 4 have none, and one pair has no row."""
+    idx = torch.tensor([5, 1, -1, 0, 3, 1]).int()
+    inputs = [signed((6, 8), F32), *([factors(3, slots)] if slots else [])]
+    ours, theirs = ([x.requires_grad_() for x in each] for each in (on_npu(inputs), inputs))
+    y = torch.ops.npu.npu_moe_token_unpermute(ours[0], idx.npu(), *ours[1:])
+    want = theirs[0][idx] * (idx >= 0)[:, None]
+    want = (want.view(3, 2, 8) * theirs[1][..., None]).sum(1) if slots else want
+    grad = signed(want.shape, F32, 1)
+    got = [x.cpu() for x in torch.autograd.grad(y, ours, grad.npu())]
+    torch.testing.assert_close(got, torch.autograd.grad(want, theirs, grad))
+
+
 def test_one_graph_serves_an_expert_layer_at_every_batch_size(fresh_dynamo):
     import torch_npu
 
