@@ -7,12 +7,16 @@ from foothill.npu._operators import (  # noqa: F401, as importing them declares 
     cache,
     dtype_codes,
     encoded_scales,
+    float_matmul,
     foreach,
     formats,
+    gating,
     matmul,
     norm,
+    permute,
     quant,
     routing,
+    sampling,
     third_party,
 )
 from foothill.npu._operators.translation import OPERATORS
@@ -27,6 +31,7 @@ def register() -> dict[str, object]:
     operators = {op.name: getattr(getattr(torch.ops, op.namespace), op.name) for op in official}
     return {
         **operators,
+        **cache.register(),
         **formats.register(),
         **dtype_codes.OWN_CODES,
         "Format": dtype_codes.Format,
