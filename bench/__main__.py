@@ -14,7 +14,7 @@ import torch
 
 import foothill
 
-from . import cases, device, experts, onnx_models, report, variants
+from . import cases, device, experts, moe, onnx_models, report, variants
 from .cases import Case
 from .race import Race
 from .report import Result
@@ -33,12 +33,13 @@ class Section:
 CPU_SECTIONS = [
     Section(
         "Times faster than the best peer, all allocating",
-        cases.FASTER_THAN_PEERS,
+        [*cases.FASTER_THAN_PEERS, *moe.FASTER_THAN_PEERS],
         Race.against_peers,
         speedup=True,
     ),
     Section("Time over the copy, with `out=`", cases.CLOSE_TO_COPY, Race.against_copy),
     Section("Time over the best exact peer", cases.CLOSE_TO_PEERS, Race.against_peers),
+    Section("Time of a float product over torch's", moe.CLOSE_TO_PEERS, Race.against_peers),
     Section(
         "Times faster on two threads, with `out=`",
         cases.FASTER_ON_TWO_THREADS,
