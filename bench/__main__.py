@@ -14,7 +14,7 @@ import torch
 
 import foothill
 
-from . import cases, device, experts, onnx_models, report, variants
+from . import cases, device, experts, onnx_models, report, rows, variants
 from .cases import Case
 from .race import Race
 from .report import Result
@@ -33,7 +33,7 @@ class Section:
 CPU_SECTIONS = [
     Section(
         "Times faster than the best peer, all allocating",
-        cases.FASTER_THAN_PEERS,
+        [*cases.FASTER_THAN_PEERS, *rows.FASTER_THAN_PEERS],
         Race.against_peers,
         speedup=True,
     ),

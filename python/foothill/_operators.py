@@ -19,6 +19,7 @@ from foothill._types import AnyArray, Array, DTypeLike
 __all__ = [
     "add_rms_norm",
     "add_rms_norm_dynamic_quant",
+    "add_rms_norm_quant",
     "ascend_anti_quant",
     "ascend_dequant",
     "ascend_dequant_s16",
@@ -29,6 +30,10 @@ __all__ = [
     "dequant_swiglu_quant",
     "dynamic_quant",
     "foreach_expm1",
+    "geglu",
+    "gelu",
+    "gelu_backward",
+    "glu_backward",
     "grouped_matmul",
     "im2col",
     "la_preprocess",
@@ -37,10 +42,18 @@ __all__ = [
     "quant_matmul",
     "quantize",
     "rms_norm",
+    "rms_norm_backward",
+    "rotary_embedding",
+    "rotary_mul",
+    "rotary_mul_backward",
     "scatter_pa_kv_cache",
     "swiglu",
 ]
 
+_geglu = operator("geglu")
+_gelu = operator("gelu")
+_gelu_backward = operator("gelu_backward")
+_glu_backward = operator("glu_backward")
 _swiglu = operator("swiglu")
 _scatter_pa_kv_cache = operator("scatter_pa_kv_cache")
 _foreach_expm1 = operator("foreach_expm1")
@@ -52,7 +65,9 @@ _moe_init_routing = operator("moe_init_routing")
 _moe_token_unpermute = operator("moe_token_unpermute")
 _add_rms_norm = operator("add_rms_norm")
 _add_rms_norm_dynamic_quant = operator("add_rms_norm_dynamic_quant")
+_add_rms_norm_quant = operator("add_rms_norm_quant")
 _rms_norm = operator("rms_norm")
+_rms_norm_backward = operator("rms_norm_backward")
 _ascend_anti_quant = operator("ascend_anti_quant")
 _ascend_dequant = operator("ascend_dequant")
 _ascend_dequant_s16 = operator("ascend_dequant_s16")
@@ -63,6 +78,108 @@ _ascend_weight_quant = operator("ascend_weight_quant")
 _dequant_swiglu_quant = operator("dequant_swiglu_quant")
 _dynamic_quant = operator("dynamic_quant")
 _quantize = operator("quantize")
+_rotary_embedding = operator("rotary_embedding")
+_rotary_mul = operator("rotary_mul")
+_rotary_mul_backward = operator("rotary_mul_backward")
+
+
+def geglu(
+    x: Array,
+    *,
+    dim: int = -1,
+    approximate: Literal["none", "tanh", "sigmoid"] = "tanh",
+    activate_left: bool = False,
+    soc: str | None = None,
+    out: tuple[Array, Array] | None = None,
+) -> tuple[Array, Array]:
+    """Multiplies the GELU of one half of an axis by the other half.
+
+    y = gelu(a) * b in float32, where a and b are the halves of x along dim. The gate a is the
+    second half unless activate_left.
+
+    Args:
+        x: float32, float16 or bfloat16, of even length along dim.
+        dim: The axis that is halved.
+        approximate: As in gelu.
+        activate_left: Whether the first half is the gate.
+
+    Returns:
+        y: Like x, with dim halved.
+        activated: gelu(a), like y.
+    """
+    return _geglu((x, dim, approximate, activate_left), soc, out)
+
+
+def gelu(
+    x: Array,
+    *,
+    approximate: Literal["none", "tanh", "sigmoid"] = "none",
+    soc: str | None = None,
+    out: Array | None = None,
+) -> Array:
+    """Applies the Gaussian error linear unit, or an approximation of it.
+
+    y = x * P(x) in float32, where P is the standard normal distribution function.
+
+    Args:
+        x: float32, float16 or bfloat16.
+        approximate: What stands for P.
+
+    Returns:
+        y: Like x.
+    """
+    return _gelu((x, approximate), soc, out)
+
+
+def gelu_backward(
+    grad: Array,
+    x: AnyArray,
+    *,
+    approximate: Literal["none", "tanh", "sigmoid"] = "none",
+    soc: str | None = None,
+    out: Array | None = None,
+) -> Array:
+    """Computes the gradient of gelu.
+
+    dx = grad * (P(x) + x * P'(x)) in float32, with the P of gelu.
+
+    Args:
+        grad: The gradient of y: float32, float16 or bfloat16.
+        x: Like grad.
+        approximate: What stands for P.
+
+    Returns:
+        dx: Like x.
+    """
+    return _gelu_backward((grad, x, approximate), soc, out)
+
+
+def glu_backward(
+    grad: Array,
+    x: AnyArray,
+    *,
+    dim: int = -1,
+    activation: Literal["silu", "gelu", "gelu_tanh", "fast_gelu"] = "silu",
+    activate_left: bool = True,
+    soc: str | None = None,
+    out: Array | None = None,
+) -> Array:
+    """Computes the gradient of swiglu or of geglu.
+
+    For y = f(a) * b, where a and b are the halves of x along dim, dx holds f'(a) * b * grad in the
+    place of a, and f(a) * grad in that of b. The defaults are those of swiglu.
+
+    Args:
+        grad: The gradient of y: float32, float16 or bfloat16, shaped like x with dim halved.
+        x: Has grad's dtype, and an even length along dim.
+        dim: The axis that is halved.
+        activation: The function f.
+        activate_left: Whether the first half is the gate.
+
+    Returns:
+        dx: Like x.
+    """
+    return _glu_backward((grad, x, dim, activation, activate_left), soc, out)
 
 
 def swiglu(x: Array, *, dim: int = -1, soc: str | None = None, out: Array | None = None) -> Array:
@@ -456,11 +573,59 @@ def add_rms_norm_dynamic_quant(
     )
 
 
+def add_rms_norm_quant(
+    x1: Array,
+    x2: AnyArray,
+    gamma: AnyArray,
+    scale1: AnyArray,
+    offset1: AnyArray | None = None,
+    *,
+    beta: AnyArray | None = None,
+    scale2: AnyArray | None = None,
+    offset2: AnyArray | None = None,
+    epsilon: float = 1e-06,
+    div_mode: bool = True,
+    dst_type: DTypeLike = "int8",
+    soc: str | None = None,
+    out: tuple[Array, Array | None, Array] | None = None,
+) -> tuple[Array, Array | None, Array]:
+    """Adds a residual, applies an RMS norm, and quantizes by given scales up to twice.
+
+    The sum x1 + x2 is normalized over gamma's axes without being rounded, and beta is added. From
+    that float32 result v, each y is cast(v / scale + offset), or v * scale without div_mode, as in
+    quantize.
+
+    Args:
+        x1: float32, float16 or bfloat16.
+        x2: Like x1.
+        gamma: Has x1's dtype. Its shape is that of the last axes of x1.
+        scale1: Shaped like gamma, of x1's dtype or float32.
+        offset1: Shaped like gamma, of x1's dtype, float32 or int32.
+        beta: Like gamma.
+        scale2: As scale1, for y2.
+        offset2: As offset1, for y2. It needs scale2.
+        epsilon: What is added to the mean square. It must be finite and not negative.
+        div_mode: Whether to divide by the scales, or else multiply.
+        dst_type: int8, float8_e4m3fn, float8_e5m2 or hifloat8.
+
+    Returns:
+        y1: Shaped like x1.
+        y2: Like y1. It is made only with scale2.
+        x: The sum, rounded to x1's dtype.
+    """
+    return _add_rms_norm_quant(
+        (x1, x2, gamma, scale1, offset1, beta, scale2, offset2, epsilon, div_mode, dst_type),
+        soc,
+        out,
+    )
+
+
 def rms_norm(
     x: Array,
     gamma: AnyArray,
     *,
     epsilon: float = 1e-06,
+    unit_offset: bool = False,
     soc: str | None = None,
     out: tuple[Array, Array] | None = None,
 ) -> tuple[Array, Array]:
@@ -473,12 +638,40 @@ def rms_norm(
         x: float32, float16 or bfloat16.
         gamma: Has x's dtype or float32. Its shape is that of the last axes of x.
         epsilon: What is added to the mean square. It must be finite and not negative.
+        unit_offset: Whether to scale by 1 + gamma instead, as Gemma does. That sum is float32.
 
     Returns:
         y: Like x.
         rstd: float32, shaped like x, with size 1 on the normalized axes.
     """
-    return _rms_norm((x, gamma, epsilon), soc, out)
+    return _rms_norm((x, gamma, epsilon, unit_offset), soc, out)
+
+
+def rms_norm_backward(
+    dy: Array,
+    x: AnyArray,
+    gamma: AnyArray,
+    rstd: AnyArray,
+    *,
+    soc: str | None = None,
+    out: tuple[Array, Array] | None = None,
+) -> tuple[Array, Array]:
+    """Computes the gradients of rms_norm.
+
+    With n = x * rstd and u = dy * gamma, dx = rstd * (u - n * mean(u * n)), where the mean is over
+    gamma's axes. dgamma is dy * n, summed over the other axes. All arithmetic is float32.
+
+    Args:
+        dy: The gradient of y: float32, float16 or bfloat16.
+        x: Like dy.
+        gamma: Has x's dtype or float32. Its shape is that of the last axes of x.
+        rstd: The float32 rstd that rms_norm gave.
+
+    Returns:
+        dx: Like x.
+        dgamma: Shaped like gamma, and always float32.
+    """
+    return _rms_norm_backward((dy, x, gamma, rstd), soc, out)
 
 
 def ascend_anti_quant(
@@ -805,3 +998,103 @@ def quantize(
         y: Shaped like x, with the last axis halved for int4.
     """
     return _quantize((x, scale, offset, axis, div_mode, dst_type), soc, out)
+
+
+def rotary_embedding(
+    query: Array,
+    key: AnyArray,
+    positions: AnyArray,
+    cos_sin_cache: AnyArray,
+    *,
+    head_size: int,
+    mode: Literal["half", "interleave"] = "half",
+    sections: Sequence[int] | None = None,
+    interleave_sections: bool = False,
+    soc: str | None = None,
+    out: tuple[Array, Array] | None = None,
+) -> tuple[Array, Array]:
+    """Applies rotary position embedding (RoPE) to queries and keys, by their positions.
+
+    Each head of token t is turned as by rotary_mul, through the angles in row positions[t] of the
+    cache. With sections, as in multimodal RoPE, a token has several positions, and each pair of
+    columns follows one of them. out=(query, key) works in place.
+
+    Args:
+        query: float32, float16 or bfloat16 [T, heads * head_size], or [T, heads, head_size].
+        key: Like query, with any number of heads.
+        positions: int32 or int64 rows of the cache: [T], or [sections, T] with sections.
+        cos_sin_cache: [rows, R], of query's dtype or float32: R / 2 cosines and then R / 2 sines,
+            one for each pair. The columns of a head from R on are copied.
+        head_size: The number of columns in a head.
+        mode: Which columns form a pair.
+        sections: How many consecutive pairs follow each row of positions: up to four counts, which
+            sum to R / 2.
+        interleave_sections: Whether three sections take turns instead: pair f follows row f % 3
+            while f < 3 * sections[1], and row 0 after that. It has no effect without sections.
+
+    Returns:
+        query_out: Like query.
+        key_out: Like key.
+    """
+    return _rotary_embedding(
+        (query, key, positions, cos_sin_cache, head_size, mode, sections, interleave_sections),
+        soc,
+        out,
+    )
+
+
+def rotary_mul(
+    x: Array,
+    cos: AnyArray,
+    sin: AnyArray,
+    *,
+    mode: Literal["half", "interleave"] = "half",
+    soc: str | None = None,
+    out: Array | None = None,
+) -> Array:
+    """Applies rotary position embedding (RoPE), with given cosines and sines.
+
+    y = x * cos + rot(x) * sin in float32, where rot turns each pair of columns (a, b) into (-b, a).
+    Columns of x beyond the tables' width are copied. out=x works in place.
+
+    Args:
+        x: float32, float16 or bfloat16 [..., D].
+        cos: [..., R], of x's dtype or float32, with an entry for each rotated column. R is even and
+            at most D, and the other axes broadcast against those of x.
+        sin: Like cos.
+        mode: Which columns form a pair.
+
+    Returns:
+        y: Like x.
+    """
+    return _rotary_mul((x, cos, sin, mode), soc, out)
+
+
+def rotary_mul_backward(
+    grad: Array,
+    cos: AnyArray,
+    sin: AnyArray,
+    x: AnyArray | None = None,
+    *,
+    mode: Literal["half", "interleave"] = "half",
+    soc: str | None = None,
+    out: tuple[Array, Array | None, Array | None] | None = None,
+) -> tuple[Array, Array | None, Array | None]:
+    """Computes the gradients of rotary_mul.
+
+    dx = grad * cos - rot(grad * sin). dcos is grad * x and dsin is grad * rot(x), each summed in
+    float32 over the axes along which the tables broadcast.
+
+    Args:
+        grad: The gradient of y: float32, float16 or bfloat16 [..., D].
+        cos: As in rotary_mul.
+        sin: Like cos.
+        x: Like grad. Without it, only dx is made.
+        mode: Which columns form a pair.
+
+    Returns:
+        dx: Like grad.
+        dcos: Like cos.
+        dsin: Like sin.
+    """
+    return _rotary_mul_backward((grad, cos, sin, x, mode), soc, out)

@@ -7,6 +7,10 @@
 namespace foothill {
 
 // The Call that each public function makes of its arguments, apart from `out`.
+Call call_of(const Tensor& x, const GegluOptions& options);
+Call call_of(const Tensor& x, const GeluOptions& options);
+Call call_of(const Tensor& grad, const Tensor& x, const GeluBackwardOptions& options);
+Call call_of(const Tensor& grad, const Tensor& x, const GluBackwardOptions& options);
 Call call_of(const Tensor& x, const SwigluOptions& options);
 Call call_of(const Tensor& key, const Tensor& value, const Tensor& key_cache,
              const Tensor& value_cache, const Tensor& slot_mapping,
@@ -24,7 +28,11 @@ Call call_of(const Tensor& x1, const Tensor& x2, const Tensor& gamma,
              const AddRmsNormOptions& options);
 Call call_of(const Tensor& x1, const Tensor& x2, const Tensor& gamma,
              const AddRmsNormDynamicQuantOptions& options);
+Call call_of(const Tensor& x1, const Tensor& x2, const Tensor& gamma, const Tensor& scale1,
+             const AddRmsNormQuantOptions& options);
 Call call_of(const Tensor& x, const Tensor& gamma, const RmsNormOptions& options);
+Call call_of(const Tensor& dy, const Tensor& x, const Tensor& gamma, const Tensor& rstd,
+             const RmsNormBackwardOptions& options);
 Call call_of(const Tensor& x, double scale, double offset, const AscendAntiQuantOptions& options);
 Call call_of(const Tensor& x, const Tensor& deq_scale, const AscendDequantOptions& options);
 Call call_of(const Tensor& x0, const Tensor& deq_scale, const AscendDequantS16Options& options);
@@ -35,5 +43,12 @@ Call call_of(const Tensor& x, const Tensor& offset, const AscendWeightQuantOptio
 Call call_of(const Tensor& x, const DequantSwigluQuantOptions& options);
 Call call_of(const Tensor& x, const DynamicQuantOptions& options);
 Call call_of(const Tensor& x, const Tensor& scale, const QuantizeOptions& options);
+Call call_of(const Tensor& query, const Tensor& key, const Tensor& positions,
+             const Tensor& cos_sin_cache, std::int64_t head_size,
+             const RotaryEmbeddingOptions& options);
+Call call_of(const Tensor& x, const Tensor& cos, const Tensor& sin,
+             const RotaryMulOptions& options);
+Call call_of(const Tensor& grad, const Tensor& cos, const Tensor& sin,
+             const RotaryMulBackwardOptions& options);
 
 }  // namespace foothill

@@ -5,6 +5,95 @@
 
 namespace foothill {
 
+Call call_of(const Tensor& x, const GegluOptions& options) {
+  using namespace ops::geglu;
+  Call call(def());
+  call.inputs[kX] = to_operand(x);
+  call.attrs[kDim] = to_attr(options.dim);
+  call.attrs[kApproximate] = to_attr(options.approximate);
+  call.attrs[kActivateLeft] = to_attr(options.activate_left);
+  if (!options.soc.empty()) call.set_soc(options.soc);
+  return call;
+}
+
+GegluResult geglu(const Tensor& x, const GegluOptions& options, const Context& context) {
+  using namespace ops::geglu;
+  Call call = call_of(x, options);
+  Outputs out(2);
+  if (options.out) {
+    out[kY] = to_operand(options.out->y);
+    out[kActivated] = to_operand(options.out->activated);
+  }
+  invoke(call, options.out ? &out : nullptr, context);
+  return {from_operand<Tensor>(call.outputs[kY]), from_operand<Tensor>(call.outputs[kActivated])};
+}
+
+Call call_of(const Tensor& x, const GeluOptions& options) {
+  using namespace ops::gelu;
+  Call call(def());
+  call.inputs[kX] = to_operand(x);
+  call.attrs[kApproximate] = to_attr(options.approximate);
+  if (!options.soc.empty()) call.set_soc(options.soc);
+  return call;
+}
+
+Tensor gelu(const Tensor& x, const GeluOptions& options, const Context& context) {
+  using namespace ops::gelu;
+  Call call = call_of(x, options);
+  Outputs out(1);
+  if (options.out) {
+    out[kY] = to_operand(*options.out);
+  }
+  invoke(call, options.out ? &out : nullptr, context);
+  return from_operand<Tensor>(call.outputs[kY]);
+}
+
+Call call_of(const Tensor& grad, const Tensor& x, const GeluBackwardOptions& options) {
+  using namespace ops::gelu_backward;
+  Call call(def());
+  call.inputs[kGrad] = to_operand(grad);
+  call.inputs[kX] = to_operand(x);
+  call.attrs[kApproximate] = to_attr(options.approximate);
+  if (!options.soc.empty()) call.set_soc(options.soc);
+  return call;
+}
+
+Tensor gelu_backward(const Tensor& grad, const Tensor& x, const GeluBackwardOptions& options,
+                     const Context& context) {
+  using namespace ops::gelu_backward;
+  Call call = call_of(grad, x, options);
+  Outputs out(1);
+  if (options.out) {
+    out[kDx] = to_operand(*options.out);
+  }
+  invoke(call, options.out ? &out : nullptr, context);
+  return from_operand<Tensor>(call.outputs[kDx]);
+}
+
+Call call_of(const Tensor& grad, const Tensor& x, const GluBackwardOptions& options) {
+  using namespace ops::glu_backward;
+  Call call(def());
+  call.inputs[kGrad] = to_operand(grad);
+  call.inputs[kX] = to_operand(x);
+  call.attrs[kDim] = to_attr(options.dim);
+  call.attrs[kActivation] = to_attr(options.activation);
+  call.attrs[kActivateLeft] = to_attr(options.activate_left);
+  if (!options.soc.empty()) call.set_soc(options.soc);
+  return call;
+}
+
+Tensor glu_backward(const Tensor& grad, const Tensor& x, const GluBackwardOptions& options,
+                    const Context& context) {
+  using namespace ops::glu_backward;
+  Call call = call_of(grad, x, options);
+  Outputs out(1);
+  if (options.out) {
+    out[kDx] = to_operand(*options.out);
+  }
+  invoke(call, options.out ? &out : nullptr, context);
+  return from_operand<Tensor>(call.outputs[kDx]);
+}
+
 Call call_of(const Tensor& x, const SwigluOptions& options) {
   using namespace ops::swiglu;
   Call call(def());
@@ -304,12 +393,50 @@ AddRmsNormDynamicQuantResult add_rms_norm_dynamic_quant(
           from_operand<std::optional<Tensor>>(call.outputs[kScale2])};
 }
 
+Call call_of(const Tensor& x1, const Tensor& x2, const Tensor& gamma, const Tensor& scale1,
+             const AddRmsNormQuantOptions& options) {
+  using namespace ops::add_rms_norm_quant;
+  Call call(def());
+  call.inputs[kX1] = to_operand(x1);
+  call.inputs[kX2] = to_operand(x2);
+  call.inputs[kGamma] = to_operand(gamma);
+  call.inputs[kScale1] = to_operand(scale1);
+  call.inputs[kOffset1] = to_operand(options.offset1);
+  call.inputs[kBeta] = to_operand(options.beta);
+  call.inputs[kScale2] = to_operand(options.scale2);
+  call.inputs[kOffset2] = to_operand(options.offset2);
+  call.attrs[kEpsilon] = to_attr(options.epsilon);
+  call.attrs[kDivMode] = to_attr(options.div_mode);
+  call.attrs[kDstType] = to_attr(options.dst_type);
+  if (!options.soc.empty()) call.set_soc(options.soc);
+  return call;
+}
+
+AddRmsNormQuantResult add_rms_norm_quant(const Tensor& x1, const Tensor& x2, const Tensor& gamma,
+                                         const Tensor& scale1,
+                                         const AddRmsNormQuantOptions& options,
+                                         const Context& context) {
+  using namespace ops::add_rms_norm_quant;
+  Call call = call_of(x1, x2, gamma, scale1, options);
+  Outputs out(3);
+  if (options.out) {
+    out[kY1] = to_operand(options.out->y1);
+    out[kY2] = to_operand(options.out->y2);
+    out[kX] = to_operand(options.out->x);
+  }
+  invoke(call, options.out ? &out : nullptr, context);
+  return {from_operand<Tensor>(call.outputs[kY1]),
+          from_operand<std::optional<Tensor>>(call.outputs[kY2]),
+          from_operand<Tensor>(call.outputs[kX])};
+}
+
 Call call_of(const Tensor& x, const Tensor& gamma, const RmsNormOptions& options) {
   using namespace ops::rms_norm;
   Call call(def());
   call.inputs[kX] = to_operand(x);
   call.inputs[kGamma] = to_operand(gamma);
   call.attrs[kEpsilon] = to_attr(options.epsilon);
+  call.attrs[kUnitOffset] = to_attr(options.unit_offset);
   if (!options.soc.empty()) call.set_soc(options.soc);
   return call;
 }
@@ -325,6 +452,32 @@ RmsNormResult rms_norm(const Tensor& x, const Tensor& gamma, const RmsNormOption
   }
   invoke(call, options.out ? &out : nullptr, context);
   return {from_operand<Tensor>(call.outputs[kY]), from_operand<Tensor>(call.outputs[kRstd])};
+}
+
+Call call_of(const Tensor& dy, const Tensor& x, const Tensor& gamma, const Tensor& rstd,
+             const RmsNormBackwardOptions& options) {
+  using namespace ops::rms_norm_backward;
+  Call call(def());
+  call.inputs[kDy] = to_operand(dy);
+  call.inputs[kX] = to_operand(x);
+  call.inputs[kGamma] = to_operand(gamma);
+  call.inputs[kRstd] = to_operand(rstd);
+  if (!options.soc.empty()) call.set_soc(options.soc);
+  return call;
+}
+
+RmsNormBackwardResult rms_norm_backward(const Tensor& dy, const Tensor& x, const Tensor& gamma,
+                                        const Tensor& rstd, const RmsNormBackwardOptions& options,
+                                        const Context& context) {
+  using namespace ops::rms_norm_backward;
+  Call call = call_of(dy, x, gamma, rstd, options);
+  Outputs out(2);
+  if (options.out) {
+    out[kDx] = to_operand(options.out->dx);
+    out[kDgamma] = to_operand(options.out->dgamma);
+  }
+  invoke(call, options.out ? &out : nullptr, context);
+  return {from_operand<Tensor>(call.outputs[kDx]), from_operand<Tensor>(call.outputs[kDgamma])};
 }
 
 Call call_of(const Tensor& x, double scale, double offset, const AscendAntiQuantOptions& options) {
@@ -583,6 +736,95 @@ Tensor quantize(const Tensor& x, const Tensor& scale, const QuantizeOptions& opt
   }
   invoke(call, options.out ? &out : nullptr, context);
   return from_operand<Tensor>(call.outputs[kY]);
+}
+
+Call call_of(const Tensor& query, const Tensor& key, const Tensor& positions,
+             const Tensor& cos_sin_cache, std::int64_t head_size,
+             const RotaryEmbeddingOptions& options) {
+  using namespace ops::rotary_embedding;
+  Call call(def());
+  call.inputs[kQuery] = to_operand(query);
+  call.inputs[kKey] = to_operand(key);
+  call.inputs[kPositions] = to_operand(positions);
+  call.inputs[kCosSinCache] = to_operand(cos_sin_cache);
+  call.attrs[kHeadSize] = to_attr(head_size);
+  call.attrs[kMode] = to_attr(options.mode);
+  call.attrs[kSections] = to_attr(options.sections);
+  call.attrs[kInterleaveSections] = to_attr(options.interleave_sections);
+  if (!options.soc.empty()) call.set_soc(options.soc);
+  return call;
+}
+
+RotaryEmbeddingResult rotary_embedding(const Tensor& query, const Tensor& key,
+                                       const Tensor& positions, const Tensor& cos_sin_cache,
+                                       std::int64_t head_size,
+                                       const RotaryEmbeddingOptions& options,
+                                       const Context& context) {
+  using namespace ops::rotary_embedding;
+  Call call = call_of(query, key, positions, cos_sin_cache, head_size, options);
+  Outputs out(2);
+  if (options.out) {
+    out[kQueryOut] = to_operand(options.out->query_out);
+    out[kKeyOut] = to_operand(options.out->key_out);
+  }
+  invoke(call, options.out ? &out : nullptr, context);
+  return {from_operand<Tensor>(call.outputs[kQueryOut]),
+          from_operand<Tensor>(call.outputs[kKeyOut])};
+}
+
+Call call_of(const Tensor& x, const Tensor& cos, const Tensor& sin,
+             const RotaryMulOptions& options) {
+  using namespace ops::rotary_mul;
+  Call call(def());
+  call.inputs[kX] = to_operand(x);
+  call.inputs[kCos] = to_operand(cos);
+  call.inputs[kSin] = to_operand(sin);
+  call.attrs[kMode] = to_attr(options.mode);
+  if (!options.soc.empty()) call.set_soc(options.soc);
+  return call;
+}
+
+Tensor rotary_mul(const Tensor& x, const Tensor& cos, const Tensor& sin,
+                  const RotaryMulOptions& options, const Context& context) {
+  using namespace ops::rotary_mul;
+  Call call = call_of(x, cos, sin, options);
+  Outputs out(1);
+  if (options.out) {
+    out[kY] = to_operand(*options.out);
+  }
+  invoke(call, options.out ? &out : nullptr, context);
+  return from_operand<Tensor>(call.outputs[kY]);
+}
+
+Call call_of(const Tensor& grad, const Tensor& cos, const Tensor& sin,
+             const RotaryMulBackwardOptions& options) {
+  using namespace ops::rotary_mul_backward;
+  Call call(def());
+  call.inputs[kGrad] = to_operand(grad);
+  call.inputs[kCos] = to_operand(cos);
+  call.inputs[kSin] = to_operand(sin);
+  call.inputs[kX] = to_operand(options.x);
+  call.attrs[kMode] = to_attr(options.mode);
+  if (!options.soc.empty()) call.set_soc(options.soc);
+  return call;
+}
+
+RotaryMulBackwardResult rotary_mul_backward(const Tensor& grad, const Tensor& cos,
+                                            const Tensor& sin,
+                                            const RotaryMulBackwardOptions& options,
+                                            const Context& context) {
+  using namespace ops::rotary_mul_backward;
+  Call call = call_of(grad, cos, sin, options);
+  Outputs out(3);
+  if (options.out) {
+    out[kDx] = to_operand(options.out->dx);
+    out[kDcos] = to_operand(options.out->dcos);
+    out[kDsin] = to_operand(options.out->dsin);
+  }
+  invoke(call, options.out ? &out : nullptr, context);
+  return {from_operand<Tensor>(call.outputs[kDx]),
+          from_operand<std::optional<Tensor>>(call.outputs[kDcos]),
+          from_operand<std::optional<Tensor>>(call.outputs[kDsin])};
 }
 
 }  // namespace foothill

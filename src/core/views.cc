@@ -25,6 +25,14 @@ Tensor transposed(const Tensor& tensor, int a, int b) {
   });
 }
 
+Tensor slice_of(const Tensor& tensor, int axis, int64_t first, int64_t count) {
+  const Shape shape = tensor.shape().with(axis, count);
+  const bool has_elements = tensor.data() != nullptr && shape.size() > 0;
+  const int64_t skipped = has_elements ? first * tensor.stride(axis) * tensor.item_size() : 0;
+  return restrided({tensor.data<std::byte>() + skipped, tensor.dtype(), shape, tensor.device()},
+                   shape, [&](int each) { return tensor.stride(each); });
+}
+
 Tensor broadcast(const Tensor& tensor, const Shape& shape) {
   return restrided(tensor, shape, [&](int axis) {
     return axis < -tensor.rank() || tensor.shape()[axis] == 1 ? 0 : tensor.stride(axis);

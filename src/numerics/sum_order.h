@@ -10,6 +10,10 @@
 // for each lane of a warp. A term meets at most 264 roundings in its chunk, so a sum of terms of
 // one sign has a relative error below (264 + chunks) * 2^-24. cpu/sum.h and cuda/sum.cuh follow
 // this.
+//
+// A sum down the columns of a matrix, such as the gradient of a weight, has an order of its own.
+// The rows are cut into blocks of kRowsPerSum. A block's terms are added in order, starting from
+// +0, and then so are the blocks' sums.
 #pragma once
 
 #include <cstdint>
@@ -18,5 +22,6 @@ namespace foothill {
 
 inline constexpr std::int64_t kPartialSums = 256;
 inline constexpr std::int64_t kSumChunk = 256 * kPartialSums;
+inline constexpr std::int64_t kRowsPerSum = 64;
 
 }  // namespace foothill

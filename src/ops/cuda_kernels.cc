@@ -5,7 +5,11 @@
 namespace foothill::ops {
 
 CudaKernels cuda_kernels() {
-  return {{&swiglu::def(), swiglu::run_on_cuda},
+  return {{&geglu::def(), geglu::run_on_cuda},
+          {&gelu::def(), gelu::run_on_cuda},
+          {&gelu_backward::def(), gelu_backward::run_on_cuda},
+          {&glu_backward::def(), glu_backward::run_on_cuda},
+          {&swiglu::def(), swiglu::run_on_cuda},
           {&scatter_pa_kv_cache::def(), scatter_pa_kv_cache::run_on_cuda},
           {&foreach_expm1::def(), foreach_expm1::run_on_cuda},
           {&im2col::def(), im2col::run_on_cuda},
@@ -16,7 +20,9 @@ CudaKernels cuda_kernels() {
           {&moe_token_unpermute::def(), moe_token_unpermute::run_on_cuda},
           {&add_rms_norm::def(), add_rms_norm::run_on_cuda},
           {&add_rms_norm_dynamic_quant::def(), add_rms_norm_dynamic_quant::run_on_cuda},
+          {&add_rms_norm_quant::def(), add_rms_norm_quant::run_on_cuda},
           {&rms_norm::def(), rms_norm::run_on_cuda},
+          {&rms_norm_backward::def(), rms_norm_backward::run_on_cuda},
           {&ascend_anti_quant::def(), ascend_anti_quant::run_on_cuda},
           {&ascend_dequant::def(), ascend_dequant::run_on_cuda},
           {&ascend_dequant_s16::def(), ascend_dequant_s16::run_on_cuda},
@@ -26,7 +32,10 @@ CudaKernels cuda_kernels() {
           {&ascend_weight_quant::def(), ascend_weight_quant::run_on_cuda},
           {&dequant_swiglu_quant::def(), dequant_swiglu_quant::run_on_cuda},
           {&dynamic_quant::def(), dynamic_quant::run_on_cuda},
-          {&quantize::def(), quantize::run_on_cuda}};
+          {&quantize::def(), quantize::run_on_cuda},
+          {&rotary_embedding::def(), rotary_embedding::run_on_cuda},
+          {&rotary_mul::def(), rotary_mul::run_on_cuda},
+          {&rotary_mul_backward::def(), rotary_mul_backward::run_on_cuda}};
 }
 
 }  // namespace foothill::ops

@@ -4,6 +4,142 @@
 
 namespace foothill::ops {
 
+const OpDef& geglu::def() {
+  static const OpDef& op = define(
+      [] {
+        return Signature{
+            .name = "geglu",
+            .cann_name = "GeGluV2",
+            .summary = "Multiplies the GELU of one half of an axis by the other half",
+            .description =
+                "y = gelu(a) * b in float32, where a and b are the halves of x along dim. The gate "
+                "a is the second half unless activate_left.",
+            .inputs = {{.name = "x",
+                        .doc = "float32, float16 or bfloat16, of even length along dim.",
+                        .min_rank = 1}},
+            .outputs = {{.name = "y", .doc = "Like x, with dim halved."},
+                        {.name = "activated", .doc = "gelu(a), like y."}},
+            .attrs = {{.name = "dim",
+                       .doc = "The axis that is halved.",
+                       .type = AttrType::kInt,
+                       .default_value = int64_t{-1}},
+                      {.name = "approximate",
+                       .doc = "As in gelu.",
+                       .type = AttrType::kChoice,
+                       .default_value = Choice(GeluApproximation::kTanh),
+                       .choices = {"none", "tanh", "sigmoid"}},
+                      {.name = "activate_left",
+                       .doc = "Whether the first half is the gate.",
+                       .type = AttrType::kBool,
+                       .default_value = false}},
+            .exactness = Exactness::kSameBits,
+            .backends = Backends::kCpuAndCuda,
+            .torch_npu_names = {{.name = "npu_geglu"}},
+            .aclnn_names = {{.name = "aclnnGeGluV3"}}};
+      },
+      implementation);
+  return op;
+}
+
+const OpDef& gelu::def() {
+  static const OpDef& op = define(
+      [] {
+        return Signature{
+            .name = "gelu",
+            .cann_name = "GeluV2",
+            .summary = "Applies the Gaussian error linear unit, or an approximation of it",
+            .description =
+                "y = x * P(x) in float32, where P is the standard normal distribution function.",
+            .inputs = {{.name = "x", .doc = "float32, float16 or bfloat16."}},
+            .outputs = {{.name = "y", .doc = "Like x."}},
+            .attrs = {{.name = "approximate",
+                       .doc = "What stands for P.",
+                       .type = AttrType::kChoice,
+                       .default_value = Choice(GeluApproximation::kNone),
+                       .choices = {"none", "tanh", "sigmoid"}}},
+            .exactness = Exactness::kSameBits,
+            .backends = Backends::kCpuAndCuda,
+            .torch_npu_names = {{.name = "npu_gelu"},
+                                {.name = "npu_fast_gelu",
+                                 .presets = {{0, Choice(GeluApproximation::kSigmoid)}}},
+                                {.name = "fast_gelu",
+                                 .presets = {{0, Choice(GeluApproximation::kSigmoid)}}}},
+            .aclnn_names = {{.name = "aclnnGeluV2"}}};
+      },
+      implementation);
+  return op;
+}
+
+const OpDef& gelu_backward::def() {
+  static const OpDef& op = define(
+      [] {
+        return Signature{
+            .name = "gelu_backward",
+            .cann_name = "GeluGradV2",
+            .summary = "Computes the gradient of gelu",
+            .description = "dx = grad * (P(x) + x * P'(x)) in float32, with the P of gelu.",
+            .inputs = {{.name = "grad", .doc = "The gradient of y: float32, float16 or bfloat16."},
+                       {.name = "x", .doc = "Like grad."}},
+            .outputs = {{.name = "dx", .doc = "Like x."}},
+            .attrs = {{.name = "approximate",
+                       .doc = "What stands for P.",
+                       .type = AttrType::kChoice,
+                       .default_value = Choice(GeluApproximation::kNone),
+                       .choices = {"none", "tanh", "sigmoid"}}},
+            .exactness = Exactness::kSameBits,
+            .backends = Backends::kCpuAndCuda,
+            .torch_npu_names = {{.name = "npu_gelu_backward"},
+                                {.name = "npu_fast_gelu_backward",
+                                 .presets = {{0, Choice(GeluApproximation::kSigmoid)}}}},
+            .aclnn_names = {{.name = "aclnnGeluBackwardV2"}}};
+      },
+      implementation);
+  return op;
+}
+
+const OpDef& glu_backward::def() {
+  static const OpDef& op = define(
+      [] {
+        return Signature{
+            .name = "glu_backward",
+            .cann_name = "SwiGluGrad",
+            .summary = "Computes the gradient of swiglu or of geglu",
+            .description =
+                "For y = f(a) * b, where a and b are the halves of x along dim, dx holds f'(a) * b "
+                "* grad in the place of a, and f(a) * grad in that of b. The defaults are those of "
+                "swiglu.",
+            .inputs = {{.name = "grad",
+                        .doc = "The gradient of y: float32, float16 or bfloat16, shaped like x "
+                               "with dim halved.",
+                        .min_rank = 1},
+                       {.name = "x",
+                        .doc = "Has grad's dtype, and an even length along dim.",
+                        .min_rank = 1}},
+            .outputs = {{.name = "dx", .doc = "Like x."}},
+            .attrs = {{.name = "dim",
+                       .doc = "The axis that is halved.",
+                       .type = AttrType::kInt,
+                       .default_value = int64_t{-1}},
+                      {.name = "activation",
+                       .doc = "The function f.",
+                       .type = AttrType::kChoice,
+                       .default_value = Choice(GateActivation::kSilu),
+                       .choices = {"silu", "gelu", "gelu_tanh", "fast_gelu"}},
+                      {.name = "activate_left",
+                       .doc = "Whether the first half is the gate.",
+                       .type = AttrType::kBool,
+                       .default_value = true}},
+            .exactness = Exactness::kSameBits,
+            .backends = Backends::kCpuAndCuda,
+            .torch_npu_names = {{.name = "npu_swiglu_backward"},
+                                {.name = "npu_geglu_grad",
+                                 .presets = {{1, Choice(GateActivation::kGeluTanh)}, {2, false}}}},
+            .aclnn_names = {{.name = "aclnnSwiGluGrad"}}};
+      },
+      implementation);
+  return op;
+}
+
 const OpDef& swiglu::def() {
   static const OpDef& op = define(
       [] {
@@ -531,6 +667,60 @@ const OpDef& add_rms_norm_dynamic_quant::def() {
   return op;
 }
 
+const OpDef& add_rms_norm_quant::def() {
+  static const OpDef& op = define(
+      [] {
+        return Signature{
+            .name = "add_rms_norm_quant",
+            .cann_name = "AddRmsNormQuant",
+            .summary =
+                "Adds a residual, applies an RMS norm, and quantizes by given scales up to twice",
+            .description =
+                "The sum x1 + x2 is normalized over gamma's axes without being rounded, and beta "
+                "is added. From that float32 result v, each y is cast(v / scale + offset), or v * "
+                "scale without div_mode, as in quantize.",
+            .inputs = {{.name = "x1", .doc = "float32, float16 or bfloat16.", .min_rank = 1},
+                       {.name = "x2", .doc = "Like x1.", .min_rank = 1},
+                       {.name = "gamma",
+                        .doc = "Has x1's dtype. Its shape is that of the last axes of x1.",
+                        .min_rank = 1},
+                       {.name = "scale1", .doc = "Shaped like gamma, of x1's dtype or float32."},
+                       {.name = "offset1",
+                        .doc = "Shaped like gamma, of x1's dtype, float32 or int32.",
+                        .arity = Arity::kOptional},
+                       {.name = "beta", .doc = "Like gamma.", .arity = Arity::kOptional},
+                       {.name = "scale2", .doc = "As scale1, for y2.", .arity = Arity::kOptional},
+                       {.name = "offset2",
+                        .doc = "As offset1, for y2. It needs scale2.",
+                        .arity = Arity::kOptional}},
+            .outputs = {{.name = "y1", .doc = "Shaped like x1.", .dtype_attr = 2},
+                        {.name = "y2",
+                         .doc = "Like y1. It is made only with scale2.",
+                         .arity = Arity::kOptional,
+                         .dtype_attr = 2},
+                        {.name = "x", .doc = "The sum, rounded to x1's dtype."}},
+            .attrs = {{.name = "epsilon",
+                       .doc =
+                           "What is added to the mean square. It must be finite and not negative.",
+                       .type = AttrType::kFloat,
+                       .default_value = 1e-06},
+                      {.name = "div_mode",
+                       .doc = "Whether to divide by the scales, or else multiply.",
+                       .type = AttrType::kBool,
+                       .default_value = true},
+                      {.name = "dst_type",
+                       .doc = "int8, float8_e4m3fn, float8_e5m2 or hifloat8.",
+                       .type = AttrType::kDType,
+                       .default_value = DType::kInt8}},
+            .exactness = Exactness::kSameBits,
+            .backends = Backends::kCpuAndCuda,
+            .torch_npu_names = {{.name = "npu_add_rms_norm_quant"}},
+            .aclnn_names = {{.name = "aclnnAddRmsNormQuant"}}};
+      },
+      implementation);
+  return op;
+}
+
 const OpDef& rms_norm::def() {
   static const OpDef& op = define(
       [] {
@@ -548,15 +738,52 @@ const OpDef& rms_norm::def() {
             .outputs = {{.name = "y", .doc = "Like x."},
                         {.name = "rstd",
                          .doc = "float32, shaped like x, with size 1 on the normalized axes."}},
-            .attrs = {{.name = "epsilon",
-                       .doc =
-                           "What is added to the mean square. It must be finite and not negative.",
-                       .type = AttrType::kFloat,
-                       .default_value = 1e-06}},
+            .attrs =
+                {{.name = "epsilon",
+                  .doc = "What is added to the mean square. It must be finite and not negative.",
+                  .type = AttrType::kFloat,
+                  .default_value = 1e-06},
+                 {.name = "unit_offset",
+                  .doc =
+                      "Whether to scale by 1 + gamma instead, as Gemma does. That sum is float32.",
+                  .type = AttrType::kBool,
+                  .default_value = false}},
             .exactness = Exactness::kSameBits,
             .backends = Backends::kCpuAndCuda,
-            .torch_npu_names = {{.name = "npu_rms_norm"}},
+            .torch_npu_names = {{.name = "npu_rms_norm"},
+                                {.name = "npu_gemma_rms_norm", .presets = {{1, true}}}},
             .aclnn_names = {{.name = "aclnnRmsNorm"}}};
+      },
+      implementation);
+  return op;
+}
+
+const OpDef& rms_norm_backward::def() {
+  static const OpDef& op = define(
+      [] {
+        return Signature{
+            .name = "rms_norm_backward",
+            .cann_name = "RmsNormGrad",
+            .summary = "Computes the gradients of rms_norm",
+            .description =
+                "With n = x * rstd and u = dy * gamma, dx = rstd * (u - n * mean(u * n)), where "
+                "the mean is over gamma's axes. dgamma is dy * n, summed over the other axes. All "
+                "arithmetic is float32.",
+            .inputs = {{.name = "dy",
+                        .doc = "The gradient of y: float32, float16 or bfloat16.",
+                        .min_rank = 1},
+                       {.name = "x", .doc = "Like dy.", .min_rank = 1},
+                       {.name = "gamma",
+                        .doc = "Has x's dtype or float32. Its shape is that of the last axes of x.",
+                        .min_rank = 1},
+                       {.name = "rstd", .doc = "The float32 rstd that rms_norm gave."}},
+            .outputs = {{.name = "dx", .doc = "Like x."},
+                        {.name = "dgamma", .doc = "Shaped like gamma, and always float32."}},
+            .attrs = {},
+            .exactness = Exactness::kSameBits,
+            .backends = Backends::kCpuAndCuda,
+            .torch_npu_names = {{.name = "npu_rms_norm_backward"}},
+            .aclnn_names = {{.name = "aclnnRmsNormGrad"}}};
       },
       implementation);
   return op;
@@ -1017,8 +1244,146 @@ const OpDef& quantize::def() {
   return op;
 }
 
+const OpDef& rotary_embedding::def() {
+  static const OpDef& op = define(
+      [] {
+        return Signature{
+            .name = "rotary_embedding",
+            .cann_name = "RopeWithSinCosCache",
+            .summary =
+                "Applies rotary position embedding (RoPE) to queries and keys, by their positions",
+            .description =
+                "Each head of token t is turned as by rotary_mul, through the angles in row "
+                "positions[t] of the cache. With sections, as in multimodal RoPE, a token has "
+                "several positions, and each pair of columns follows one of them. out=(query, key) "
+                "works in place.",
+            .inputs =
+                {{.name = "query",
+                  .doc = "float32, float16 or bfloat16 [T, heads * head_size], or [T, heads, "
+                         "head_size].",
+                  .min_rank = 2,
+                  .max_rank = 3},
+                 {.name = "key",
+                  .doc = "Like query, with any number of heads.",
+                  .min_rank = 2,
+                  .max_rank = 3},
+                 {.name = "positions",
+                  .doc = "int32 or int64 rows of the cache: [T], or [sections, T] with sections.",
+                  .min_rank = 1,
+                  .max_rank = 2},
+                 {.name = "cos_sin_cache",
+                  .doc = "[rows, R], of query's dtype or float32: R / 2 cosines and then R / 2 "
+                         "sines, one for each pair. The columns of a head from R on are copied.",
+                  .min_rank = 2,
+                  .max_rank = 2}},
+            .outputs = {{.name = "query_out", .doc = "Like query.", .in_place_of = 0},
+                        {.name = "key_out", .doc = "Like key.", .in_place_of = 1}},
+            .attrs =
+                {{.name = "head_size",
+                  .doc = "The number of columns in a head.",
+                  .type = AttrType::kInt,
+                  .default_value = Absent(),
+                  .required = true},
+                 {.name = "mode",
+                  .doc = "Which columns form a pair.",
+                  .type = AttrType::kChoice,
+                  .default_value = Choice(RotaryMode::kHalf),
+                  .choices = {"half", "interleave"}},
+                 {.name = "sections",
+                  .doc = "How many consecutive pairs follow each row of positions: up to four "
+                         "counts, which sum to R / 2.",
+                  .type = AttrType::kInts,
+                  .default_value = Absent()},
+                 {.name = "interleave_sections",
+                  .doc =
+                      "Whether three sections take turns instead: pair f follows row f % 3 while f "
+                      "< 3 * sections[1], and row 0 after that. It has no effect without sections.",
+                  .type = AttrType::kBool,
+                  .default_value = false}},
+            .exactness = Exactness::kSameBits,
+            .backends = Backends::kCpuAndCuda,
+            .torch_npu_names = {{.name = "npu_mrope"}, {.name = "_npu_rotary_embedding"}},
+            .aclnn_names = {{.name = "aclnnRopeWithSinCosCache"}}};
+      },
+      implementation);
+  return op;
+}
+
+const OpDef& rotary_mul::def() {
+  static const OpDef& op = define(
+      [] {
+        return Signature{
+            .name = "rotary_mul",
+            .cann_name = "RotaryPositionEmbedding",
+            .summary = "Applies rotary position embedding (RoPE), with given cosines and sines",
+            .description =
+                "y = x * cos + rot(x) * sin in float32, where rot turns each pair of columns (a, "
+                "b) into (-b, a). Columns of x beyond the tables' width are copied. out=x works in "
+                "place.",
+            .inputs =
+                {{.name = "x", .doc = "float32, float16 or bfloat16 [..., D].", .min_rank = 1},
+                 {.name = "cos",
+                  .doc =
+                      "[..., R], of x's dtype or float32, with an entry for each rotated column. R "
+                      "is even and at most D, and the other axes broadcast against those of x.",
+                  .min_rank = 1},
+                 {.name = "sin", .doc = "Like cos.", .min_rank = 1}},
+            .outputs = {{.name = "y", .doc = "Like x.", .in_place_of = 0}},
+            .attrs = {{.name = "mode",
+                       .doc = "Which columns form a pair.",
+                       .type = AttrType::kChoice,
+                       .default_value = Choice(RotaryMode::kHalf),
+                       .choices = {"half", "interleave"}}},
+            .exactness = Exactness::kSameBits,
+            .backends = Backends::kCpuAndCuda,
+            .torch_npu_names = {{.name = "npu_rotary_mul"}, {.name = "npu_apply_rotary_pos_emb"}},
+            .aclnn_names = {{.name = "aclnnRotaryPositionEmbedding"}}};
+      },
+      implementation);
+  return op;
+}
+
+const OpDef& rotary_mul_backward::def() {
+  static const OpDef& op = define(
+      [] {
+        return Signature{
+            .name = "rotary_mul_backward",
+            .cann_name = "RotaryPositionEmbeddingGrad",
+            .summary = "Computes the gradients of rotary_mul",
+            .description =
+                "dx = grad * cos - rot(grad * sin). dcos is grad * x and dsin is grad * rot(x), "
+                "each summed in float32 over the axes along which the tables broadcast.",
+            .inputs = {{.name = "grad",
+                        .doc = "The gradient of y: float32, float16 or bfloat16 [..., D].",
+                        .min_rank = 1},
+                       {.name = "cos", .doc = "As in rotary_mul.", .min_rank = 1},
+                       {.name = "sin", .doc = "Like cos.", .min_rank = 1},
+                       {.name = "x",
+                        .doc = "Like grad. Without it, only dx is made.",
+                        .arity = Arity::kOptional}},
+            .outputs = {{.name = "dx", .doc = "Like grad."},
+                        {.name = "dcos", .doc = "Like cos.", .arity = Arity::kOptional},
+                        {.name = "dsin", .doc = "Like sin.", .arity = Arity::kOptional}},
+            .attrs = {{.name = "mode",
+                       .doc = "Which columns form a pair.",
+                       .type = AttrType::kChoice,
+                       .default_value = Choice(RotaryMode::kHalf),
+                       .choices = {"half", "interleave"}}},
+            .exactness = Exactness::kSameBits,
+            .backends = Backends::kCpuAndCuda,
+            .torch_npu_names = {{.name = "npu_rotary_mul_backward"}},
+            .aclnn_names = {{.name = "aclnnRotaryPositionEmbeddingGrad"}}};
+      },
+      implementation);
+  return op;
+}
+
 std::vector<const OpDef*> registry() {
-  return {&swiglu::def(),
+  return {&geglu::def(),
+          &gelu::def(),
+          &gelu_backward::def(),
+          &glu_backward::def(),
+          &swiglu::def(),
           &scatter_pa_kv_cache::def(),
           &foreach_expm1::def(),
           &im2col::def(),
@@ -1029,7 +1394,9 @@ std::vector<const OpDef*> registry() {
           &moe_token_unpermute::def(),
           &add_rms_norm::def(),
           &add_rms_norm_dynamic_quant::def(),
+          &add_rms_norm_quant::def(),
           &rms_norm::def(),
+          &rms_norm_backward::def(),
           &ascend_anti_quant::def(),
           &ascend_dequant::def(),
           &ascend_dequant_s16::def(),
@@ -1039,7 +1406,10 @@ std::vector<const OpDef*> registry() {
           &ascend_weight_quant::def(),
           &dequant_swiglu_quant::def(),
           &dynamic_quant::def(),
-          &quantize::def()};
+          &quantize::def(),
+          &rotary_embedding::def(),
+          &rotary_mul::def(),
+          &rotary_mul_backward::def()};
 }
 
 }  // namespace foothill::ops

@@ -3,10 +3,12 @@
 #include <bit>
 #include <cmath>
 #include <iostream>
+#include <numbers>
 #include <numeric>
 
 #include "numerics/exp.h"
 #include "numerics/scaling.h"
+#include "ops/activation/lanes.h"
 #include "support.h"
 
 namespace foothill::testing {
@@ -77,6 +79,56 @@ void check_exp(std::uint64_t stride) {
   EXPECT_LE(worst, 1);
 }
 
+// Returns the distribution function and the density of an activation.
+std::pair<double, double> exact_distribution(GateActivation function, double x) {
+  if (function == GateActivation::kGelu) {
+    return {std::erfc(-x / std::numbers::sqrt2) / 2,
+            std::exp(-x * x / 2) / std::sqrt(2 * std::numbers::pi)};
+  }
+  const bool cubic = function == GateActivation::kGeluTanh;
+  const double linear = cubic                               ? std::sqrt(8 / std::numbers::pi)
+                        : function == GateActivation::kSilu ? 1
+                                                            : 1.702;
+  const double square = cubic ? 0.044715 * x * x : 0;
+  const double e = std::exp(linear * x * (1 + square));
+  const double cdf = 1 / (1 + 1 / e);
+  return {cdf, linear * (1 + 3 * square) * cdf / (1 + e)};
+}
+
+// A value's error is relative, after 1e-42 is allowed for subnormal factors. A slope's is absolute.
+void check_activation(GateActivation function, std::uint64_t stride) {
+  double body = 0;
+  double tail = 0;
+  double slope = 0;
+  sweep_floats(stride, [&](const std::vector<float>& inputs) {
+    for (const float x : inputs) {
+      if (!std::isfinite(x)) continue;
+      const auto got = portable::activation::visit_function(function, [=](auto f) { return f(x); });
+      ASSERT_TRUE(std::isfinite(got.value) && std::isfinite(got.slope)) << x;
+      const auto [cdf, pdf] = exact_distribution(function, x);
+      const double error = std::abs(got.value - x * cdf) - 1e-42;
+      double& worst = x >= -2 ? body : tail;
+      if (error > 0) worst = std::max(worst, error / std::abs(x * cdf));
+      slope = std::max(slope, std::abs(got.slope - (cdf + x * pdf)));
+    }
+  });
+  std::cout << "activation " << static_cast<int>(function) << ": at worst " << body
+            << " from -2 up, " << tail << " below, and " << slope << " in the slope\n";
+  EXPECT_LT(body, 1e-6);
+  const bool rounds_exponent =
+      function == GateActivation::kGeluTanh || function == GateActivation::kFastGelu;
+  EXPECT_LT(tail, rounds_exponent ? 2e-5 : 1e-6);
+  EXPECT_LT(slope, 4e-7);
+}
+
+void check_activations(std::uint64_t stride) {
+  for (const GateActivation function : {GateActivation::kSilu, GateActivation::kGelu,
+                                        GateActivation::kGeluTanh, GateActivation::kFastGelu}) {
+    check_activation(function, stride);
+  }
+}
+
+TEST(Accuracy, Activations) { check_activations(8191); }
 TEST(Accuracy, Exp) { check_exp(1021); }
 TEST(Accuracy, Expm1) {
   for_each_isa([] { check_expm1(1021); });
@@ -84,6 +136,7 @@ TEST(Accuracy, Expm1) {
 TEST(Accuracy, Sigmoid) { check_sigmoid(1021); }
 
 // All 2^32 inputs take minutes.
+TEST(Accuracy, DISABLED_EveryEleventhActivation) { check_activations(11); }
 TEST(Accuracy, DISABLED_EveryExp) { check_exp(1); }
 TEST(Accuracy, DISABLED_EveryExpm1) { check_expm1(1); }
 TEST(Accuracy, DISABLED_EverySigmoid) { check_sigmoid(1); }

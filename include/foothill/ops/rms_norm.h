@@ -21,6 +21,8 @@ struct RmsNormResult {
 struct RmsNormOptions {
   // What is added to the mean square. It must be finite and not negative.
   double epsilon = 1e-06;
+  // Whether to scale by 1 + gamma instead, as Gemma does. That sum is float32.
+  bool unit_offset = false;
   std::string soc{};
   std::optional<RmsNormResult> out{};
 };

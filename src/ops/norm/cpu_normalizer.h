@@ -1,8 +1,10 @@
-// The two passes of an RMS norm on a CPU. The first leaves a row in the cache as float32 and sums
-// its squares, and the second scales it.
+// The passes of an RMS norm on a CPU. The first brings a row into the cache, and the others sum its
+// squares and scale it there.
 #pragma once
 
-#include "cpu/stages.h"
+#include <utility>
+
+#include "cpu/float_tiles.h"
 #include "cpu/sum.h"
 #include "ops/norm/lanes.h"
 #include "ops/norm/rms.h"
@@ -12,8 +14,9 @@ namespace norm {
 
 using ops::norm::Rms;
 
-// Normalizes rows, one at a time, for one thread. T is the element type of x.
-template <class T>
+// Normalizes rows, one at a time, for one thread. V is the type of the values that are normalized:
+// the element type of x, or float for a sum that is not rounded.
+template <class V>
 class Normalizer {
  public:
   explicit Normalizer(const Rms& rms)
@@ -21,8 +24,7 @@ class Normalizer {
         x_(*rms.x),
         residual_(reader_of(rms.residual)),
         gamma_(*rms.gamma),
-        beta_(reader_of(rms.beta)),
-        values_(buffer_.get<float>(std::min(rms.width, kSumChunk))) {
+        beta_(float_reader_of(rms.beta)) {
     if (rms.sum != nullptr) sum_.emplace(*rms.sum);
   }
 
@@ -30,71 +32,79 @@ class Normalizer {
   float measure(int64_t row) {
     begin_ = row * rms_.width;
     float squares = 0;
-    for_each_tile(0, rms_.width, kSumChunk,
-                  [&](int64_t column, int64_t n) { squares += load_chunk(column, n); });
+    for_each_tile(0, rms_.width, kSumChunk, [&](int64_t column, int64_t n) {
+      load_chunk(column, n);
+      squares += sum_of_squares(values_, n);
+    });
     return rstd_ = first_lane(inverse_rms(squares, rms_.width, rms_.epsilon));
   }
 
-  // Calls consume(i, count, y) for the vectors of one chunk of the normalized row. The chunk starts
-  // at a multiple of kSumChunk, and is as long as it can be.
+  // Calls consume(y), where y(i, count) gives the vectors of one chunk of the normalized row. The
+  // chunk starts at a multiple of kSumChunk, and is as long as it can be.
   template <class Consume>
-  void normalize(int64_t column, int64_t n, Consume consume) {
+  FOOTHILL_LANE void normalize(int64_t column, int64_t n, Consume consume) {
     if (n < rms_.width) load_chunk(column, n);  // a long row does not stay in the cache
-    const void* gamma = gamma_.read(column, n);
-    const T* beta = beta_ ? beta_->template read<T>(column, n) : nullptr;
-    if (gamma_.dtype() == x_.dtype()) return scale(static_cast<const T*>(gamma), beta, n, consume);
-    scale(static_cast<const float*>(gamma), beta, n, consume);
+    const std::byte* next_row = x_.address(begin_ + rms_.width + column);
+    const auto y = [=, values = values_, rstd = rstd_, gamma = gamma_of(column, n),
+                    item_size = x_.item_size()](int64_t i, auto count) {
+      prefetch_for_later(next_row, i * item_size);
+      return rms_normalized(load(values + i, count), rstd, load(gamma + i, count));
+    };
+    if (!beta_) return consume(y);
+    consume([=, beta = beta_->read(column, n)](int64_t i, auto count) {
+      return y(i, count) + load(beta + i, count);
+    });
   }
 
  private:
-  // Fills values_ with n values of the row from `column` on, and returns the sum of their squares.
-  float load_chunk(int64_t column, int64_t n) {
-    const T* x = x_.read<T>(begin_ + column, n);
+  // Points values_ at n values of the row, from `column` on.
+  void load_chunk(int64_t column, int64_t n) {
     if (!residual_) {
-      return keep(n, [=](int64_t i, auto count) {
-        prefetch(x + i);
-        return load(x + i, count);
-      });
+      values_ = x_.read<V>(begin_ + column, n);
+    } else if constexpr (std::is_same_v<V, float>) {
+      visit_float(x_.dtype(), [&]<class T>(T) { add<T>(begin_ + column, n); });
+    } else {
+      add<V>(begin_ + column, n);
     }
-    const T* residual = residual_->template read<T>(begin_ + column, n);
-    float squares = 0;
-    sum_->template write<T>(begin_ + column, n, [&](T* sum) {
-      squares = keep(n, [=, rounds = rms_.rounds_sum](int64_t i, auto count) {
-        prefetch(x + i);
+  }
+
+  template <class T>
+  void add(int64_t begin, int64_t n) {
+    const T* x = x_.read<T>(begin, n);
+    const T* residual = residual_->template read<T>(begin, n);
+    sum_->template write<T>(begin, n, [&](T* sum) {
+      V* const values = std::is_same_v<T, V> ? reinterpret_cast<V*>(sum) : exact_.get<V>(n);
+      values_ = values;
+      store_each(sum, n, [=](int64_t i, auto count) {
         prefetch(residual + i);
-        const F32 exact = load(x + i, count) + load(residual + i, count);
-        store(sum + i, exact, count);
-        return rounds ? load(sum + i, count) : exact;
+        const F32 v = load(x + i, count) + load(residual + i, count);
+        if constexpr (!std::is_same_v<T, V>) store(values + i, v, count);
+        return v;
       });
     });
-    return squares;
   }
 
-  template <class ValueAt>
-  FOOTHILL_LOOP float keep(int64_t n, ValueAt value_at) const {
-    return sum_of_chunk(n, [=, values = values_](int64_t i, auto count, F32 sums) {
-      const F32 v = value_at(i, count);
-      store(values + i, v, count);
-      return fma(v, v, sums);
-    });
-  }
-
-  template <class Gamma, class Consume>
-  FOOTHILL_LOOP void scale(const Gamma* gamma, const T* beta, int64_t n, Consume consume) const {
-    for_each_vector(n, [=, values = values_, rstd = rstd_](int64_t i, auto count) {
-      const F32 y = rms_normalized(load(values + i, count), rstd, load(gamma + i, count));
-      consume(i, count, beta != nullptr ? y + load(beta + i, count) : y);
-    });
+  // Returns the factors of a chunk: gamma itself, or 1 + gamma, which is kept for the next row.
+  const float* gamma_of(int64_t column, int64_t n) {
+    const float* gamma = gamma_.read(column, n);
+    if (!rms_.unit_offset) return gamma;
+    auto* factors = offset_gamma_.get<float>(n);
+    if (std::exchange(offset_column_, column) != column) {
+      store_each(factors, n, [=](int64_t i, auto count) { return 1.0f + load(gamma + i, count); });
+    }
+    return factors;
   }
 
   const Rms& rms_;
   Reader x_;
   std::optional<Reader> residual_;
-  Reader gamma_;
-  std::optional<Reader> beta_;
+  FloatReader gamma_;
+  std::optional<FloatReader> beta_;
   std::optional<Writer> sum_;
-  Buffer buffer_;
-  float* values_;
+  Buffer exact_;  // holds a sum that is not rounded
+  Buffer offset_gamma_;
+  int64_t offset_column_ = -1;  // where the chunk in offset_gamma_ begins
+  const V* values_ = nullptr;
   int64_t begin_ = 0;  // the position in x of the row's first value
   float rstd_ = 0;
 };

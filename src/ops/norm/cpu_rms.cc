@@ -12,10 +12,7 @@ void normalize_rows(const Rms& rms, int64_t first, int64_t last) {
       rstd.at<float>(row) = normalizer.measure(row);
       for_each_tile(0, rms.width, kSumChunk, [&](int64_t column, int64_t n) {
         out.write<T>(row * rms.width + column, n, [&](T* y) {
-          normalizer.normalize(column, n, [=](int64_t i, auto count, F32 v) {
-            prefetch(y + i);
-            store(y + i, v, count);
-          });
+          normalizer.normalize(column, n, [=](auto normalized) { store_each(y, n, normalized); });
         });
       });
     }

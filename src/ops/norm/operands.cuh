@@ -11,7 +11,8 @@ using Floats = cuda::Vec<float, kVecSize>;
 
 // Holds the inputs as dense arrays, since a row of the norm may span several axes.
 struct Operands {
-  Operands(const Rms& rms, cuda::Queue& queue) : width(rms.width), rounds_sum(rms.rounds_sum) {
+  Operands(const Rms& rms, cuda::Queue& queue)
+      : width(rms.width), rounds_sum(rms.rounds_sum), unit_offset(rms.unit_offset) {
     const auto dense = [&](const Tensor* tensor) {
       return tensor != nullptr ? cuda::Rows(queue.read(*tensor)) : cuda::Rows();
     };
@@ -35,8 +36,8 @@ struct Operands {
   FOOTHILL_LANE Floats normalized(int64_t row, int64_t column, Extent extent, float rstd) const {
     const Floats v = values(row, column, extent);
     const Floats g = load(gamma, column, extent);
-    const Floats y =
-        cuda::make_vec<kVecSize>([&](int i) { return cuda::rms_normalized(v[i], rstd, g[i]); });
+    const Floats y = cuda::make_vec<kVecSize>(
+        [&](int i) { return cuda::rms_normalized(v[i], rstd, unit_offset ? 1.0f + g[i] : g[i]); });
     return beta ? plus(y, load(beta, column, extent)) : y;
   }
 
@@ -51,6 +52,7 @@ struct Operands {
 
   int64_t width;
   bool rounds_sum;
+  bool unit_offset;
   cuda::Rows x;
   cuda::Rows residual;
   cuda::Rows gamma;

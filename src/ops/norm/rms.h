@@ -17,7 +17,8 @@ struct Rms {
   const Tensor* gamma;
   const Tensor* beta = nullptr;
   float epsilon;
-  bool rounds_sum = false;  // whether x + residual is rounded to their dtype before the norm
+  bool rounds_sum = false;   // whether x + residual is rounded to their dtype before the norm
+  bool unit_offset = false;  // whether 1 is added to gamma
 
   const Tensor* y = nullptr;
   const Tensor* rstd = nullptr;

@@ -18,6 +18,8 @@ void add_samples(Samples& all) {
     all.push_back({text(dtype), call_of(moderate(dtype, shape),
                                         moderate(turn % 2 == 0 ? dtype : kFloat32, {shape[-1]}),
                                         RmsNormOptions{})});
+    all.push_back({"Gemma", call_of(moderate(dtype, shape), moderate(dtype, {shape[-1]}),
+                                    RmsNormOptions{.unit_offset = true})});
   }
   all.push_back(
       {"no columns", call_of(wild(kFloat16, {2, 0}), wild(kFloat16, {0}), RmsNormOptions{})});

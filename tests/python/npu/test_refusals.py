@@ -71,10 +71,10 @@ def test_a_graph_cannot_capture_a_result_per_group():
 
 @cases("compiled", [False, True])
 def test_a_missing_gradient_is_an_error_once_it_is_needed(compiled):
-    def swiglu(x):
-        return torch.ops.npu.npu_swiglu(x)
+    def norm(x):
+        return torch.ops.npu.npu_add_rms_norm(x, x, x[0])[0]
 
-    function = torch.compile(swiglu, fullgraph=True, backend="aot_eager") if compiled else swiglu
+    function = torch.compile(norm, fullgraph=True, backend="aot_eager") if compiled else norm
     y = function(signed((3, 8), F32).npu().requires_grad_())
-    with pytest.raises(NotImplementedError, match="npu_swiglu: the gradient"):
+    with pytest.raises(NotImplementedError, match="npu_add_rms_norm: the gradient"):
         y.sum().backward()

@@ -144,3 +144,9 @@ def test_a_common_tensor_is_on_both_devices(case):
     cpu, npu = create_common_tensor([np.float16, 2, (3, 4)], 1, 2)
     assert (cpu.dtype, cpu.shape, str(npu.device)) == (torch.float16, (3, 4), get_npu_device())
     assert npu.cpu().equal(cpu) and 1 <= cpu.min() < cpu.max() <= 2
+
+
+def test_no_test_is_skipped_for_the_version_of_cann(case):
+    from torch_npu.testing.common_utils import SkipIfNotGteCANNVersion
+
+    assert SkipIfNotGteCANNVersion("99.0.0")(lambda: "ran")() == "ran"

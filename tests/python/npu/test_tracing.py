@@ -18,6 +18,7 @@ pytestmark = [pytest.mark.usefixtures("fresh_dynamo"), allow_nd_weights]
 
 # The other operators write in place, and their own modules check what that leaves.
 WITH_RESULTS = [name for name, args in CALLS.items() if not any("_cache" in key for key in args)]
+WITH_RESULTS.remove("foothill_npu.npu_apply_rotary_pos_emb")
 
 
 def each(function, value):

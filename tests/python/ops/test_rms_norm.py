@@ -16,6 +16,7 @@ from support import (
     formats,
     no_soc_warnings,
     signed,
+    uniform,
     wrong,
 )
 from support.norms import (
@@ -41,8 +42,8 @@ def call(shape=(3, 8), dtype=F16, axes=1, **changes):
     return dict(x=signed(shape, dtype), gamma=signed(shape[-axes:], dtype, seed=1)) | changes
 
 
-def oracle(x, gamma, *, epsilon=1e-6):
-    y, rstd = normalize(x, gamma, None, epsilon)
+def oracle(x, gamma, *, epsilon=1e-6, unit_offset=False):
+    y, rstd = normalize(x, 1 + gamma.astype(F32) if unit_offset else gamma, None, epsilon)
     return formats.narrow(y, x.dtype.name), rstd
 
 
@@ -58,7 +59,8 @@ OTHER_NAMES = ["npu_rms_norm", "aclnnRmsNorm"]
 def draw_call(draw):
     shape, axes = draw_norm_shapes(draw, empty=True)
     x = draw.awkward(draw.tensor("x", shape))
-    return dict(x=x, gamma=draw.awkward(draw.tensor("gamma", axes)), epsilon=draw_epsilon(draw))
+    gamma = draw.awkward(draw.tensor("gamma", axes))
+    return dict(x=x, gamma=gamma, epsilon=draw_epsilon(draw), **draw.choices("unit_offset"))
 
 
 def faults(args, soc):
@@ -132,6 +134,13 @@ def test_edge_rows(isa, dtype, epsilon):
     for repeats in 1, 35:
         x = np.tile(EDGE_ROWS, repeats).astype(dtype)
         op.check(x=x, gamma=signed(2 * repeats, dtype), epsilon=epsilon)
+
+
+def test_the_unit_offset_is_added_in_float32(isa):
+    # In bfloat16, 1 + gamma would be 1, and so y would be x * rstd.
+    args = call((3, 65536 + 37), BF16, gamma=uniform(65536 + 37, BF16, 0.001, 0.003))
+    y, _ = op.check(**args, unit_offset=True)
+    assert (y != op(**args | dict(gamma=1 + args["gamma"]))[0]).any()
 
 
 def test_same_bits_on_any_threads():

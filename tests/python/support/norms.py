@@ -43,14 +43,18 @@ def fused_multiply_add(a, b, c):
 
 
 def sum_of_squares(rows):
-    """Sums the squares of each float32 row in the one order that the library promises."""
-    total = np.zeros(len(rows), F32)
-    for start in range(0, rows.shape[1], CHUNK):
-        chunk, partials = rows[:, start : start + CHUNK], np.zeros((len(rows), PARTIALS), F32)
-        for i in range(0, chunk.shape[1], PARTIALS):
-            x = chunk[:, i : i + PARTIALS]
+    return sum_of_products(rows, rows)
+
+
+def sum_of_products(a, b):
+    """Sums a * b along each float32 row, in the one order that the library promises."""
+    total = np.zeros(len(a), F32)
+    for start in range(0, a.shape[1], CHUNK):
+        partials = np.zeros((len(a), PARTIALS), F32)
+        for i in range(start, min(start + CHUNK, a.shape[1]), PARTIALS):
+            x, y = a[:, i : i + PARTIALS], b[:, i : i + PARTIALS]
             reached = partials[:, : x.shape[1]]
-            reached[...] = fused_multiply_add(x, x, reached)
+            reached[...] = fused_multiply_add(x, y, reached)
         while partials.shape[1] > 1:
             partials = np.add(*np.split(partials, 2, axis=1))
         total += partials[:, 0]

@@ -12,7 +12,9 @@ from foothill.npu._operators import (  # noqa: F401, as importing them declares 
     matmul,
     norm,
     quant,
+    rotary,
     routing,
+    swiglu_quant,
     third_party,
 )
 from foothill.npu._operators.translation import OPERATORS
@@ -28,6 +30,7 @@ def register() -> dict[str, object]:
     return {
         **operators,
         **formats.register(),
+        **rotary.register(),
         **dtype_codes.OWN_CODES,
         "Format": dtype_codes.Format,
     }

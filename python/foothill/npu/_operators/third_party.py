@@ -8,7 +8,7 @@ from torch import Tensor
 import foothill
 from foothill.npu._operators.activation import QUANT_MODES
 from foothill.npu._operators.matmul import per_expert, require_int8
-from foothill.npu._operators.norm import refuse_norm_backward
+from foothill.npu._operators.norm import gemma_rms_norm, refuse_norm_backward
 from foothill.npu._operators.poison import wipe
 from foothill.npu._operators.translation import choose, on_chip, operator, refusal, renamed
 from foothill.npu._settings import settings
@@ -28,6 +28,12 @@ renamed(
     foothill.add_rms_norm,
     gradient=refuse_norm_backward,
 )
+
+operator(
+    """_C_ascend::npu_gemma_rms_norm(Tensor x, Tensor gamma, float epsilon=1e-6)
+    -> (Tensor y, Tensor rstd)""",
+    gradient=refuse_norm_backward,
+)(gemma_rms_norm)
 
 
 @operator(

@@ -11,7 +11,13 @@ import torch
 
 from foothill.npu._runtime import devices
 
-__all__ = ["SupportedDevices", "create_common_tensor", "get_npu_device", "set_npu_device"]
+__all__ = [
+    "SkipIfNotGteCANNVersion",
+    "SupportedDevices",
+    "create_common_tensor",
+    "get_npu_device",
+    "set_npu_device",
+]
 
 
 def get_npu_device() -> str:
@@ -49,3 +55,13 @@ class SupportedDevices:
             return test(*args, **kwargs)
 
         return run
+
+
+class SkipIfNotGteCANNVersion:
+    """Lets every test run. There is no CANN here, and the operators follow its newest manuals."""
+
+    def __init__(self, base_version: str, module: str = "CANN") -> None:
+        self.base_version, self.module = base_version, module
+
+    def __call__(self, test: Callable[..., Any]) -> Callable[..., Any]:
+        return test

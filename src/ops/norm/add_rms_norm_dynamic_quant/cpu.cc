@@ -13,17 +13,18 @@ using namespace ops::add_rms_norm_dynamic_quant;
 class PairWriter {
  public:
   PairWriter(const Call& call, const Pair& pair)
-      : smoothing_(reader_of(call.input_if_any(pair.smoothing))),
+      : smoothing_(float_reader_of(call.input_if_any(pair.smoothing))),
         quantizer_(scale_rule_of(call), ScaleMethod::kDivide, call.output(pair.y),
                    call.output(pair.scale), nullptr, call.shape(kX1)[-1]) {}
 
-  template <class T>
-  void write(int64_t row, norm::Normalizer<T>& normalizer) {
+  void write(int64_t row, norm::Normalizer<float>& normalizer) {
     const auto tile_of = [&](int64_t column, int64_t n) {
-      const T* factors = smoothing_ ? smoothing_->read<T>(column, n) : nullptr;
+      const float* factors = smoothing_ ? smoothing_->read(column, n) : nullptr;
       auto* v = buffer_.get<float>(n);
-      normalizer.normalize(column, n, [=](int64_t i, auto count, F32 y) {
-        store(v + i, factors != nullptr ? smoothed(y, load(factors + i, count)) : y, count);
+      normalizer.normalize(column, n, [=](auto y) {
+        store_each(v, n, [=](int64_t i, auto count) {
+          return factors != nullptr ? smoothed(y(i, count), load(factors + i, count)) : y(i, count);
+        });
       });
       return Tile{v, DType::kFloat32, n};
     };
@@ -32,14 +33,13 @@ class PairWriter {
   }
 
  private:
-  std::optional<Reader> smoothing_;
+  std::optional<FloatReader> smoothing_;
   RowQuantizer quantizer_;
   Buffer buffer_;
 };
 
-template <class T>
 void quantize_rows(const Call& call, const norm::Rms& rms, int64_t first, int64_t last) {
-  norm::Normalizer<T> normalizer(rms);
+  norm::Normalizer<float> normalizer(rms);
   std::array<std::optional<PairWriter>, kPairs.size()> writers;
   for (std::size_t i = 0; i < kPairs.size(); ++i) {
     if (kPairs[i].is_made(call)) writers[i].emplace(call, kPairs[i]);
@@ -56,10 +56,8 @@ void quantize_rows(const Call& call, const norm::Rms& rms, int64_t first, int64_
 
 void run(const Call& call) {
   const norm::Rms rms = rms_of(call);
-  const auto kernel =
-      call.dtype(kX1) == DType::kFloat16 ? quantize_rows<Float16> : quantize_rows<BFloat16>;
   parallel_for(*call.executor, split_rows(rms, *call.executor),
-               [&](int64_t first, int64_t last) { kernel(call, rms, first, last); });
+               [&](int64_t first, int64_t last) { quantize_rows(call, rms, first, last); });
 }
 
 }  // namespace add_rms_norm_dynamic_quant

@@ -9,6 +9,7 @@ inline norm::Rms rms_of(const Call& call) {
   return {.x = &call.input(kX),
           .gamma = &call.input(kGamma),
           .epsilon = call.attr<float>(kEpsilon),
+          .unit_offset = call.attr<bool>(kUnitOffset),
           .y = &call.output(kY),
           .rstd = &call.output(kRstd)};
 }

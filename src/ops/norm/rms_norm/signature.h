@@ -11,7 +11,7 @@ namespace foothill::ops::rms_norm {
 // The positions of the operator's parameters and results in a Call.
 enum Input { kX, kGamma };
 enum Output { kY, kRstd };
-enum Attribute { kEpsilon };
+enum Attribute { kEpsilon, kUnitOffset };
 
 // One legal combination of dtypes, for `dtype_rows`.
 struct Types {
