@@ -15,8 +15,10 @@ from foothill.npu._operators import (  # noqa: F401, as importing them declares 
     norm,
     permute,
     quant,
+    rotary,
     routing,
     sampling,
+    swiglu_quant,
     third_party,
 )
 from foothill.npu._operators.translation import OPERATORS
@@ -33,6 +35,7 @@ def register() -> dict[str, object]:
         **operators,
         **cache.register(),
         **formats.register(),
+        **rotary.register(),
         **dtype_codes.OWN_CODES,
         "Format": dtype_codes.Format,
     }
