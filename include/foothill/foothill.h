@@ -16,6 +16,8 @@
 #include "foothill/ops/ascend_dequant_s16.h"
 #include "foothill/ops/ascend_quant.h"
 #include "foothill/ops/ascend_requant.h"
+#include "foothill/ops/attention.h"
+#include "foothill/ops/attention_backward.h"
 #include "foothill/ops/dequant_swiglu_quant.h"
 #include "foothill/ops/dynamic_quant.h"
 #include "foothill/ops/foreach_expm1.h"

@@ -26,6 +26,8 @@ __all__ = [
     "ascend_requant",
     "ascend_requant_s16",
     "ascend_weight_quant",
+    "attention",
+    "attention_backward",
     "dequant_swiglu_quant",
     "dynamic_quant",
     "foreach_expm1",
@@ -42,6 +44,8 @@ __all__ = [
 ]
 
 _swiglu = operator("swiglu")
+_attention = operator("attention")
+_attention_backward = operator("attention_backward")
 _scatter_pa_kv_cache = operator("scatter_pa_kv_cache")
 _foreach_expm1 = operator("foreach_expm1")
 _im2col = operator("im2col")
@@ -78,6 +82,189 @@ def swiglu(x: Array, *, dim: int = -1, soc: str | None = None, out: Array | None
         y: Like x, with dim halved.
     """
     return _swiglu((x, dim), soc, out)
+
+
+def attention(
+    query: Array,
+    key: AnyArray,
+    value: AnyArray,
+    *,
+    cu_seqlens_q: AnyArray | None = None,
+    cu_seqlens_k: AnyArray | None = None,
+    seqlens_q: AnyArray | None = None,
+    seqlens_k: AnyArray | None = None,
+    hide_mask: AnyArray | None = None,
+    bias: AnyArray | None = None,
+    block_table: AnyArray | None = None,
+    sinks: AnyArray | None = None,
+    query_rope: AnyArray | None = None,
+    key_rope: AnyArray | None = None,
+    key_scale: AnyArray | None = None,
+    value_scale: AnyArray | None = None,
+    scale: float | None = None,
+    causal: bool = False,
+    window_left: int | None = None,
+    window_right: int | None = None,
+    top_left: bool = False,
+    split_lse: bool = False,
+    soc: str | None = None,
+    out: tuple[Array, Array] | None = None,
+) -> tuple[Array, Array]:
+    """Computes scaled dot-product attention, in tiles, as FlashAttention does.
+
+    y = softmax(scale * query @ key.T + bias) @ value for each of B sequences and H heads, over the
+    keys that a query sees. Query head h reads key head h / (H / Hk). A key that is hidden or unused
+    may hold anything. A query that sees no key, or lies past its sequence's length, gives zeros.
+
+    Args:
+        query: [B, Sq, H, D], or [Tq, H, D] for packed sequences; float32, float16 or bfloat16.
+        key: [B, Sk, Hk, D], or [Tk, Hk, D] for packed sequences, or a paged cache [blocks, P, Hk,
+            D], whose heads may be cut into runs as [blocks, P, Hk, D / C, C]. It has query's dtype,
+            or is int8, or is any float if query is float32.
+        value: Like key, with any head size Dv.
+        cu_seqlens_q: int32 or int64 [B + 1], for packed queries: 0, and then the row at which each
+            sequence ends.
+        cu_seqlens_k: The same for packed keys.
+        seqlens_q: int32 or int64 [B], how many of each sequence's queries are in use. By default
+            all are.
+        seqlens_k: The same for keys. A paged cache needs it.
+        hide_mask: bool, int8 or uint8 [B, H, queries, keys], in which nonzero hides a key. It is
+            indexed by position within each sequence, and must cover the longest. Any axis may be 1.
+        bias: Floats, shaped as hide_mask is, which are added to the scaled scores. -inf hides a
+            key.
+        block_table: int32 or int64 [B, blocks per sequence], which makes key and value paged
+            caches. Key j of sequence b is at place j % P of block block_table[b, j / P]. Entries
+            past a sequence's length are not read.
+        sinks: Floats [H], one more score for each head, which is not scaled and has no value.
+        query_rope: Like query, with any head size Dr: the rest of each query, as latent attention
+            keeps it.
+        key_rope: Like key, with the head size Dr, but of query's dtype if key is int8.
+        key_scale: Floats [Hk, D], by which int8 keys are multiplied.
+        value_scale: Floats [Hk, Dv], by which int8 values are multiplied.
+        scale: The factor of the dot products, which must be finite. By default it is 1 / sqrt(D +
+            Dr).
+        causal: Whether the keys after a query's own position are hidden.
+        window_left: If given, a query at position p sees no key before p - window_left. A negative
+            number is taken as it is, and does not mean that there is no limit.
+        window_right: If given, it sees no key after p + window_right.
+        top_left: Whether the first query has the position of the first key, as in torch's
+            is_causal. Otherwise the last query has that of the last key, as in FlashAttention.
+        split_lse: Whether lse has a last axis of 2, with the largest score m and the sum z of
+            exp(score - m) in place of m + log(z).
+
+    Returns:
+        y: Like query, with Dv for D.
+        lse: float32 [B, H, Sq], or [H, Tq] for packed queries: the log of the sum of exp(score),
+            which is -inf where there is no score.
+    """
+    return _attention(
+        (
+            query,
+            key,
+            value,
+            cu_seqlens_q,
+            cu_seqlens_k,
+            seqlens_q,
+            seqlens_k,
+            hide_mask,
+            bias,
+            block_table,
+            sinks,
+            query_rope,
+            key_rope,
+            key_scale,
+            value_scale,
+            scale,
+            causal,
+            window_left,
+            window_right,
+            top_left,
+            split_lse,
+        ),
+        soc,
+        out,
+    )
+
+
+def attention_backward(
+    query: Array,
+    key: AnyArray,
+    value: AnyArray,
+    y: AnyArray,
+    lse: AnyArray,
+    dy: AnyArray,
+    *,
+    cu_seqlens_q: AnyArray | None = None,
+    cu_seqlens_k: AnyArray | None = None,
+    seqlens_q: AnyArray | None = None,
+    seqlens_k: AnyArray | None = None,
+    hide_mask: AnyArray | None = None,
+    bias: AnyArray | None = None,
+    scale: float | None = None,
+    causal: bool = False,
+    window_left: int | None = None,
+    window_right: int | None = None,
+    top_left: bool = False,
+    split_lse: bool = False,
+    soc: str | None = None,
+    out: tuple[Array, Array, Array] | None = None,
+) -> tuple[Array, Array, Array]:
+    """Computes the gradients of attention's query, key and value.
+
+    With the weights p = exp(score - lse) and ds = scale * p * (dy @ value.T - sum(dy * y)), they
+    are dquery = ds @ key, dkey = ds.T @ query and dvalue = p.T @ dy. The last two are summed over
+    the query heads that share a key head. Rows that are not in use get zeros. The optional
+    arguments must be those that attention was given.
+
+    Args:
+        query: [B, Sq, H, D], or [Tq, H, D] for packed sequences; float32, float16 or bfloat16.
+        key: [B, Sk, Hk, D], or [Tk, Hk, D] for packed sequences, of query's dtype.
+        value: Like key, with any head size Dv.
+        y: The first result of attention.
+        lse: Its second result.
+        dy: Like y, its gradient.
+        cu_seqlens_q: As in attention.
+        cu_seqlens_k: As in attention.
+        seqlens_q: As in attention.
+        seqlens_k: As in attention.
+        hide_mask: As in attention.
+        bias: As in attention.
+        scale: As in attention.
+        causal: As in attention.
+        window_left: As in attention.
+        window_right: As in attention.
+        top_left: As in attention.
+        split_lse: As in attention.
+
+    Returns:
+        dquery: Like query.
+        dkey: Like key.
+        dvalue: Like value.
+    """
+    return _attention_backward(
+        (
+            query,
+            key,
+            value,
+            y,
+            lse,
+            dy,
+            cu_seqlens_q,
+            cu_seqlens_k,
+            seqlens_q,
+            seqlens_k,
+            hide_mask,
+            bias,
+            scale,
+            causal,
+            window_left,
+            window_right,
+            top_left,
+            split_lse,
+        ),
+        soc,
+        out,
+    )
 
 
 def scatter_pa_kv_cache(

@@ -8,6 +8,10 @@ namespace foothill {
 
 // The Call that each public function makes of its arguments, apart from `out`.
 Call call_of(const Tensor& x, const SwigluOptions& options);
+Call call_of(const Tensor& query, const Tensor& key, const Tensor& value,
+             const AttentionOptions& options);
+Call call_of(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& y,
+             const Tensor& lse, const Tensor& dy, const AttentionBackwardOptions& options);
 Call call_of(const Tensor& key, const Tensor& value, const Tensor& key_cache,
              const Tensor& value_cache, const Tensor& slot_mapping,
              const ScatterPaKvCacheOptions& options);

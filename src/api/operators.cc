@@ -25,6 +25,92 @@ Tensor swiglu(const Tensor& x, const SwigluOptions& options, const Context& cont
   return from_operand<Tensor>(call.outputs[kY]);
 }
 
+Call call_of(const Tensor& query, const Tensor& key, const Tensor& value,
+             const AttentionOptions& options) {
+  using namespace ops::attention;
+  Call call(def());
+  call.inputs[kQuery] = to_operand(query);
+  call.inputs[kKey] = to_operand(key);
+  call.inputs[kValue] = to_operand(value);
+  call.inputs[kCuSeqlensQ] = to_operand(options.cu_seqlens_q);
+  call.inputs[kCuSeqlensK] = to_operand(options.cu_seqlens_k);
+  call.inputs[kSeqlensQ] = to_operand(options.seqlens_q);
+  call.inputs[kSeqlensK] = to_operand(options.seqlens_k);
+  call.inputs[kHideMask] = to_operand(options.hide_mask);
+  call.inputs[kBias] = to_operand(options.bias);
+  call.inputs[kBlockTable] = to_operand(options.block_table);
+  call.inputs[kSinks] = to_operand(options.sinks);
+  call.inputs[kQueryRope] = to_operand(options.query_rope);
+  call.inputs[kKeyRope] = to_operand(options.key_rope);
+  call.inputs[kKeyScale] = to_operand(options.key_scale);
+  call.inputs[kValueScale] = to_operand(options.value_scale);
+  call.attrs[kScale] = to_attr(options.scale);
+  call.attrs[kCausal] = to_attr(options.causal);
+  call.attrs[kWindowLeft] = to_attr(options.window_left);
+  call.attrs[kWindowRight] = to_attr(options.window_right);
+  call.attrs[kTopLeft] = to_attr(options.top_left);
+  call.attrs[kSplitLse] = to_attr(options.split_lse);
+  if (!options.soc.empty()) call.set_soc(options.soc);
+  return call;
+}
+
+AttentionResult attention(const Tensor& query, const Tensor& key, const Tensor& value,
+                          const AttentionOptions& options, const Context& context) {
+  using namespace ops::attention;
+  Call call = call_of(query, key, value, options);
+  Outputs out(2);
+  if (options.out) {
+    out[kY] = to_operand(options.out->y);
+    out[kLse] = to_operand(options.out->lse);
+  }
+  invoke(call, options.out ? &out : nullptr, context);
+  return {from_operand<Tensor>(call.outputs[kY]), from_operand<Tensor>(call.outputs[kLse])};
+}
+
+Call call_of(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& y,
+             const Tensor& lse, const Tensor& dy, const AttentionBackwardOptions& options) {
+  using namespace ops::attention_backward;
+  Call call(def());
+  call.inputs[kQuery] = to_operand(query);
+  call.inputs[kKey] = to_operand(key);
+  call.inputs[kValue] = to_operand(value);
+  call.inputs[kY] = to_operand(y);
+  call.inputs[kLse] = to_operand(lse);
+  call.inputs[kDy] = to_operand(dy);
+  call.inputs[kCuSeqlensQ] = to_operand(options.cu_seqlens_q);
+  call.inputs[kCuSeqlensK] = to_operand(options.cu_seqlens_k);
+  call.inputs[kSeqlensQ] = to_operand(options.seqlens_q);
+  call.inputs[kSeqlensK] = to_operand(options.seqlens_k);
+  call.inputs[kHideMask] = to_operand(options.hide_mask);
+  call.inputs[kBias] = to_operand(options.bias);
+  call.attrs[kScale] = to_attr(options.scale);
+  call.attrs[kCausal] = to_attr(options.causal);
+  call.attrs[kWindowLeft] = to_attr(options.window_left);
+  call.attrs[kWindowRight] = to_attr(options.window_right);
+  call.attrs[kTopLeft] = to_attr(options.top_left);
+  call.attrs[kSplitLse] = to_attr(options.split_lse);
+  if (!options.soc.empty()) call.set_soc(options.soc);
+  return call;
+}
+
+AttentionBackwardResult attention_backward(const Tensor& query, const Tensor& key,
+                                           const Tensor& value, const Tensor& y, const Tensor& lse,
+                                           const Tensor& dy,
+                                           const AttentionBackwardOptions& options,
+                                           const Context& context) {
+  using namespace ops::attention_backward;
+  Call call = call_of(query, key, value, y, lse, dy, options);
+  Outputs out(3);
+  if (options.out) {
+    out[kDquery] = to_operand(options.out->dquery);
+    out[kDkey] = to_operand(options.out->dkey);
+    out[kDvalue] = to_operand(options.out->dvalue);
+  }
+  invoke(call, options.out ? &out : nullptr, context);
+  return {from_operand<Tensor>(call.outputs[kDquery]), from_operand<Tensor>(call.outputs[kDkey]),
+          from_operand<Tensor>(call.outputs[kDvalue])};
+}
+
 Call call_of(const Tensor& key, const Tensor& value, const Tensor& key_cache,
              const Tensor& value_cache, const Tensor& slot_mapping,
              const ScatterPaKvCacheOptions& options) {

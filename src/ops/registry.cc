@@ -30,6 +30,247 @@ const OpDef& swiglu::def() {
   return op;
 }
 
+const OpDef& attention::def() {
+  static const OpDef& op = define(
+      [] {
+        return Signature{
+            .name = "attention",
+            .cann_name = "FusedInferAttentionScore",
+            .summary = "Computes scaled dot-product attention, in tiles, as FlashAttention does",
+            .description =
+                "y = softmax(scale * query @ key.T + bias) @ value for each of B sequences and H "
+                "heads, over the keys that a query sees. Query head h reads key head h / (H / Hk). "
+                "A key that is hidden or unused may hold anything. A query that sees no key, or "
+                "lies past its sequence's length, gives zeros.",
+            .inputs = {{.name = "query",
+                        .doc = "[B, Sq, H, D], or [Tq, H, D] for packed sequences; float32, "
+                               "float16 or bfloat16.",
+                        .min_rank = 3,
+                        .max_rank = 4},
+                       {.name = "key",
+                        .doc = "[B, Sk, Hk, D], or [Tk, Hk, D] for packed sequences, or a paged "
+                               "cache [blocks, P, Hk, D], whose heads may be cut into runs as "
+                               "[blocks, P, Hk, D / C, C]. It has query's dtype, or is int8, or is "
+                               "any float if query is float32.",
+                        .min_rank = 3,
+                        .max_rank = 5},
+                       {.name = "value",
+                        .doc = "Like key, with any head size Dv.",
+                        .min_rank = 3,
+                        .max_rank = 5},
+                       {.name = "cu_seqlens_q",
+                        .doc = "int32 or int64 [B + 1], for packed queries: 0, and then the row at "
+                               "which each sequence ends.",
+                        .arity = Arity::kOptional,
+                        .min_rank = 1,
+                        .max_rank = 1},
+                       {.name = "cu_seqlens_k",
+                        .doc = "The same for packed keys.",
+                        .arity = Arity::kOptional,
+                        .min_rank = 1,
+                        .max_rank = 1},
+                       {.name = "seqlens_q",
+                        .doc = "int32 or int64 [B], how many of each sequence's queries are in "
+                               "use. By default all are.",
+                        .arity = Arity::kOptional,
+                        .min_rank = 1,
+                        .max_rank = 1},
+                       {.name = "seqlens_k",
+                        .doc = "The same for keys. A paged cache needs it.",
+                        .arity = Arity::kOptional,
+                        .min_rank = 1,
+                        .max_rank = 1},
+                       {.name = "hide_mask",
+                        .doc = "bool, int8 or uint8 [B, H, queries, keys], in which nonzero hides "
+                               "a key. It is indexed by position within each sequence, and must "
+                               "cover the longest. Any axis may be 1.",
+                        .arity = Arity::kOptional,
+                        .min_rank = 4,
+                        .max_rank = 4},
+                       {.name = "bias",
+                        .doc = "Floats, shaped as hide_mask is, which are added to the scaled "
+                               "scores. -inf hides a key.",
+                        .arity = Arity::kOptional,
+                        .min_rank = 4,
+                        .max_rank = 4},
+                       {.name = "block_table",
+                        .doc =
+                            "int32 or int64 [B, blocks per sequence], which makes key and value "
+                            "paged caches. Key j of sequence b is at place j % P of block "
+                            "block_table[b, j / P]. Entries past a sequence's length are not read.",
+                        .arity = Arity::kOptional,
+                        .min_rank = 2,
+                        .max_rank = 2},
+                       {.name = "sinks",
+                        .doc = "Floats [H], one more score for each head, which is not scaled and "
+                               "has no value.",
+                        .arity = Arity::kOptional,
+                        .min_rank = 1,
+                        .max_rank = 1},
+                       {.name = "query_rope",
+                        .doc = "Like query, with any head size Dr: the rest of each query, as "
+                               "latent attention keeps it.",
+                        .arity = Arity::kOptional,
+                        .min_rank = 3,
+                        .max_rank = 4},
+                       {.name = "key_rope",
+                        .doc =
+                            "Like key, with the head size Dr, but of query's dtype if key is int8.",
+                        .arity = Arity::kOptional,
+                        .min_rank = 3,
+                        .max_rank = 5},
+                       {.name = "key_scale",
+                        .doc = "Floats [Hk, D], by which int8 keys are multiplied.",
+                        .arity = Arity::kOptional,
+                        .min_rank = 2,
+                        .max_rank = 2},
+                       {.name = "value_scale",
+                        .doc = "Floats [Hk, Dv], by which int8 values are multiplied.",
+                        .arity = Arity::kOptional,
+                        .min_rank = 2,
+                        .max_rank = 2}},
+            .outputs = {{.name = "y", .doc = "Like query, with Dv for D."},
+                        {.name = "lse",
+                         .doc = "float32 [B, H, Sq], or [H, Tq] for packed queries: the log of the "
+                                "sum of exp(score), which is -inf where there is no score."}},
+            .attrs = {{.name = "scale",
+                       .doc = "The factor of the dot products, which must be finite. By default it "
+                              "is 1 / sqrt(D + Dr).",
+                       .type = AttrType::kFloat,
+                       .default_value = Absent()},
+                      {.name = "causal",
+                       .doc = "Whether the keys after a query's own position are hidden.",
+                       .type = AttrType::kBool,
+                       .default_value = false},
+                      {.name = "window_left",
+                       .doc = "If given, a query at position p sees no key before p - window_left. "
+                              "A negative number is taken as it is, and does not mean that there "
+                              "is no limit.",
+                       .type = AttrType::kInt,
+                       .default_value = Absent()},
+                      {.name = "window_right",
+                       .doc = "If given, it sees no key after p + window_right.",
+                       .type = AttrType::kInt,
+                       .default_value = Absent()},
+                      {.name = "top_left",
+                       .doc = "Whether the first query has the position of the first key, as in "
+                              "torch's is_causal. Otherwise the last query has that of the last "
+                              "key, as in FlashAttention.",
+                       .type = AttrType::kBool,
+                       .default_value = false},
+                      {.name = "split_lse",
+                       .doc = "Whether lse has a last axis of 2, with the largest score m and the "
+                              "sum z of exp(score - m) in place of m + log(z).",
+                       .type = AttrType::kBool,
+                       .default_value = false}},
+            .exactness = Exactness::kBounded,
+            .backends = Backends::kCpu,
+            .torch_npu_names = {{.name = "npu_fused_infer_attention_score"},
+                                {.name = "npu_fusion_attention"}},
+            .aclnn_names = {}};
+      },
+      implementation);
+  return op;
+}
+
+const OpDef& attention_backward::def() {
+  static const OpDef& op = define(
+      [] {
+        return Signature{
+            .name = "attention_backward",
+            .cann_name = "FlashAttentionScoreGrad",
+            .summary = "Computes the gradients of attention's query, key and value",
+            .description =
+                "With the weights p = exp(score - lse) and ds = scale * p * (dy @ value.T - sum(dy "
+                "* y)), they are dquery = ds @ key, dkey = ds.T @ query and dvalue = p.T @ dy. The "
+                "last two are summed over the query heads that share a key head. Rows that are not "
+                "in use get zeros. The optional arguments must be those that attention was given.",
+            .inputs =
+                {{.name = "query",
+                  .doc = "[B, Sq, H, D], or [Tq, H, D] for packed sequences; float32, float16 or "
+                         "bfloat16.",
+                  .min_rank = 3,
+                  .max_rank = 4},
+                 {.name = "key",
+                  .doc = "[B, Sk, Hk, D], or [Tk, Hk, D] for packed sequences, of query's dtype.",
+                  .min_rank = 3,
+                  .max_rank = 4},
+                 {.name = "value",
+                  .doc = "Like key, with any head size Dv.",
+                  .min_rank = 3,
+                  .max_rank = 4},
+                 {.name = "y",
+                  .doc = "The first result of attention.",
+                  .min_rank = 3,
+                  .max_rank = 4},
+                 {.name = "lse", .doc = "Its second result.", .min_rank = 2, .max_rank = 4},
+                 {.name = "dy", .doc = "Like y, its gradient.", .min_rank = 3, .max_rank = 4},
+                 {.name = "cu_seqlens_q",
+                  .doc = "As in attention.",
+                  .arity = Arity::kOptional,
+                  .min_rank = 1,
+                  .max_rank = 1},
+                 {.name = "cu_seqlens_k",
+                  .doc = "As in attention.",
+                  .arity = Arity::kOptional,
+                  .min_rank = 1,
+                  .max_rank = 1},
+                 {.name = "seqlens_q",
+                  .doc = "As in attention.",
+                  .arity = Arity::kOptional,
+                  .min_rank = 1,
+                  .max_rank = 1},
+                 {.name = "seqlens_k",
+                  .doc = "As in attention.",
+                  .arity = Arity::kOptional,
+                  .min_rank = 1,
+                  .max_rank = 1},
+                 {.name = "hide_mask",
+                  .doc = "As in attention.",
+                  .arity = Arity::kOptional,
+                  .min_rank = 4,
+                  .max_rank = 4},
+                 {.name = "bias",
+                  .doc = "As in attention.",
+                  .arity = Arity::kOptional,
+                  .min_rank = 4,
+                  .max_rank = 4}},
+            .outputs = {{.name = "dquery", .doc = "Like query."},
+                        {.name = "dkey", .doc = "Like key."},
+                        {.name = "dvalue", .doc = "Like value."}},
+            .attrs = {{.name = "scale",
+                       .doc = "As in attention.",
+                       .type = AttrType::kFloat,
+                       .default_value = Absent()},
+                      {.name = "causal",
+                       .doc = "As in attention.",
+                       .type = AttrType::kBool,
+                       .default_value = false},
+                      {.name = "window_left",
+                       .doc = "As in attention.",
+                       .type = AttrType::kInt,
+                       .default_value = Absent()},
+                      {.name = "window_right",
+                       .doc = "As in attention.",
+                       .type = AttrType::kInt,
+                       .default_value = Absent()},
+                      {.name = "top_left",
+                       .doc = "As in attention.",
+                       .type = AttrType::kBool,
+                       .default_value = false},
+                      {.name = "split_lse",
+                       .doc = "As in attention.",
+                       .type = AttrType::kBool,
+                       .default_value = false}},
+            .exactness = Exactness::kBounded,
+            .backends = Backends::kCpu,
+            .torch_npu_names = {{.name = "npu_fusion_attention_grad"}},
+            .aclnn_names = {}};
+      },
+      implementation);
+  return op;
+}
+
 const OpDef& scatter_pa_kv_cache::def() {
   static const OpDef& op = define(
       [] {
@@ -1019,6 +1260,8 @@ const OpDef& quantize::def() {
 
 std::vector<const OpDef*> registry() {
   return {&swiglu::def(),
+          &attention::def(),
+          &attention_backward::def(),
           &scatter_pa_kv_cache::def(),
           &foreach_expm1::def(),
           &im2col::def(),

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "ops/activation/swiglu/signature.h"
+#include "ops/attention/attention/signature.h"
+#include "ops/attention/attention_backward/signature.h"
 #include "ops/cache/scatter_pa_kv_cache/signature.h"
 #include "ops/foreach/foreach_expm1/signature.h"
 #include "ops/layout/im2col/signature.h"

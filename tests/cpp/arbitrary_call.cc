@@ -247,7 +247,8 @@ Outcome make_call(const Sample& sample, Choices& choices) {
 
   Call checked = call;
   check(checked);
-  for (const Device device : {Device(), Device::cuda()}) explain(checked, device, {1 << 18, 8});
+  explain(checked, Device(), {1 << 18, 8});
+  if (call.op.backends != Backends::kCpu) explain(checked, Device::cuda(), {1 << 18, 8});
   if (!is_modest(checked.inputs) || !is_modest(checked.outputs)) return Outcome::kOnlyPlanned;
 
   Outputs out = checked.outputs;

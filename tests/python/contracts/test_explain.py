@@ -180,6 +180,10 @@ def test_plans_for_a_gpu(shape, mode, traversal, grid):
 
 @every_call
 def test_the_device_changes_the_plan_alone(op, args):
+    if op.definition.backends == "cpu":
+        with pytest.raises(ValueError, match="has no CUDA kernel"):
+            explain(op.name, **args, device="cuda")
+        return
     cpu, cuda = (explain(op.name, **args, device=device) for device in ("cpu", "cuda"))
     assert cuda.outputs == cpu.outputs
     assert cuda.plan not in ({}, cpu.plan)

@@ -24,6 +24,8 @@ def test_strided_inputs(isa, op, args, layout):
 @cases("axis", [0, -1])
 def test_zero_strides(isa, op, args, axis):
     for name in tensor_names(args):
+        if name.startswith("cu_seqlens"):  # It must start with 0, and so cannot repeat its end.
+            continue
         view = map_arrays(lambda a: np.broadcast_to(a.take([-1], axis), a.shape), args[name])
         assert_same(op(**args | {name: view}), op(**args | {name: map_arrays(np.copy, view)}))
 
