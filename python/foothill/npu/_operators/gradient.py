@@ -1,4 +1,4 @@
-"""What autograd does with an operator. Foothill computes no gradients."""
+"""What autograd does with an operator that has no gradient of its own."""
 
 from collections.abc import Callable, Sequence
 from typing import Any

@@ -12,7 +12,7 @@ from foothill import _registry
 from foothill.npu._settings import settings
 
 
-def _has_memory(result: Any) -> bool:
+def has_memory(result: Any) -> bool:
     """Says whether it is a real tensor. A fake one has no group sizes to go by, either."""
     return type(result) is Tensor and not result.is_meta
 
@@ -32,7 +32,7 @@ def poison_unwritten(
     """Poisons what a chip leaves unwritten of the outputs that a call of `function` returned."""
     op = _registry.definitions()[function.__name__]
     outputs = op.split_outputs(returned)
-    if not any(_has_memory(y) for y in outputs):
+    if not any(has_memory(y) for y in outputs):
         return
     call = inspect.signature(function).bind(*args, **kwargs)
     call.apply_defaults()
@@ -40,13 +40,13 @@ def poison_unwritten(
     on_host = tree_map_only(Tensor, Tensor.cpu, values)  # where tables can be read
     chip_results = _registry.chip_results(op.name, on_host, call.arguments["soc"])
     for y, chip in zip(outputs, chip_results, strict=False):
-        if _has_memory(y):
+        if has_memory(y) and chip.written < y.numel():
             _poison(y.view(-1)[chip.written :])
 
 
 def wipe(tensor: Tensor) -> Tensor:
     """Zeroes or poisons, in place, a result that means nothing on a device."""
-    if settings.poison and _has_memory(tensor):
+    if settings.poison and has_memory(tensor):
         _poison(tensor)
         return tensor
     return tensor.zero_()

@@ -29,7 +29,13 @@ OPERATORS: list["Operator"] = []
 
 
 def operator(
-    schema: str, *, names: dict[str, str] | None = None, gradient: Gradient = no_gradient
+    schema: str,
+    *,
+    names: dict[str, str] | None = None,
+    gradient: Gradient = no_gradient,
+    spelling: dict[str, str] | None = None,
+    like: Callable[..., Any] | None = None,
+    from_anywhere: Sequence[str] = (),
 ) -> Callable[[Function], Function]:
     """Declares an operator. The function takes those arguments of the schema that it supports.
 
@@ -38,13 +44,25 @@ def operator(
             not name is refused unless it has its default. `**kwargs` names all the others.
         names: what the schema calls each parameter that Foothill's refusals call otherwise.
         gradient: registers what autograd does with the operator.
+        spelling: what the schema calls each parameter that the function calls otherwise, so that
+            one function can serve several schemas. `names` then gives the function's names.
+        like: the function to which `**kwargs` are passed on. They then name only its parameters.
+        from_anywhere: the tensors that need not be on the npu, such as lengths on the host.
     """
+    theirs = spelling or {}
+    ours = {their: our for our, their in theirs.items()}
+    blamed = theirs | {name: theirs.get(our, our) for name, our in (names or {}).items()}
 
     def declare(function: Function) -> Function:
-        taken = inspect.signature(function).parameters
-        takes_all = any(each.kind is each.VAR_KEYWORD for each in taken.values())
-        supported = None if takes_all else taken.keys()
-        OPERATORS.append(Operator(schema, function, supported, names or {}, gradient))
+        def respelled(**arguments: Any) -> Any:
+            return function(**{ours.get(name, name): value for name, value in arguments.items()})
+
+        passed_on = inspect.signature(like or function).parameters
+        takes_all = any(each.kind is each.VAR_KEYWORD for each in passed_on.values())
+        taken = *inspect.signature(function).parameters, *passed_on
+        supported = None if takes_all else {theirs.get(name, name) for name in taken}
+        kernel = respelled if theirs else function
+        OPERATORS.append(Operator(schema, kernel, supported, blamed, gradient, from_anywhere))
         return function
 
     return declare
@@ -111,11 +129,13 @@ class Operator:
         supported: Collection[str] | None,  # None for every argument
         names: dict[str, str],
         gradient: Gradient,
+        from_anywhere: Sequence[str] = (),
     ) -> None:
         self.namespace, _, self.schema = " ".join(schema.split()).partition("::")
         self.overload = self.schema.partition("(")[0]
         self.name = self.overload.partition(".")[0]
         self.function, self.names, self.gradient = function, names, gradient
+        self.from_anywhere = from_anywhere
         arguments = torch._C.parse_schema(self.schema).arguments
         # Python matches interned keywords by their address, and others letter by letter.
         self.defaults = {sys.intern(each.name): each.default_value for each in arguments}
@@ -132,7 +152,7 @@ class Operator:
             library.define(self.schema)
         with warnings.catch_warnings():  # about replacing the kernels of a test suite's stub
             warnings.simplefilter("ignore")
-            implement(library, qualified, self.run)
+            implement(library, qualified, self.run, self.from_anywhere)
             # Calls without an npu tensor come here, and get our refusal.
             library.impl(qualified, self.infer, "CompositeExplicitAutograd", allow_override=True)
             torch.library.register_fake(qualified, self.infer, lib=library, allow_override=True)
@@ -146,7 +166,7 @@ class Operator:
     def infer(self, *args: Any, **kwargs: Any) -> Any:
         arguments = self._bind(args, kwargs)
         for name, tensor in _tensors(arguments):
-            if tensor.device.type not in ("npu", "meta"):
+            if tensor.device.type not in ("npu", "meta") and name not in self.from_anywhere:
                 raise RuntimeError(
                     f"{self.name}: {name} is on {tensor.device}. "
                     "Expected all tensors to be on the npu"
