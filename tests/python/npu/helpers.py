@@ -28,7 +28,7 @@ def find(name):
 def run(name, /, *args, **kwargs):
     """Calls an operator on npu copies of its operands, and brings the result back."""
     result = find(name)(*on_npu(args), **on_npu(kwargs))
-    assert all(y.device.type == "npu" for y in support.members(result))
+    assert all(y.device.type == "npu" for y in support.members(result) if not isinstance(y, int))
     return tree_map_only(torch.Tensor, torch.Tensor.cpu, result)
 
 

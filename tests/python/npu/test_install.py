@@ -111,12 +111,12 @@ def test_the_backing_device_cannot_change():
 def test_an_operator_that_is_lacking_can_be_imported_and_patched_but_not_called():
     foothill.npu.install()
     import torch_npu
-    from torch_npu import npu_fusion_attention
+    from torch_npu import npu_roi_align
 
-    with mock.patch("torch_npu.npu_fusion_attention", return_value="canned"):
-        assert torch_npu.npu_fusion_attention() == "canned"
-    for operator in npu_fusion_attention, torch_npu.npu_fusion_attention:
-        with pytest.raises(NotImplementedError, match=r"torch_npu\.npu_fusion_attention"):
+    with mock.patch("torch_npu.npu_roi_align", return_value="canned"):
+        assert torch_npu.npu_roi_align() == "canned"
+    for operator in npu_roi_align, torch_npu.npu_roi_align:
+        with pytest.raises(NotImplementedError, match=r"torch_npu\.npu_roi_align"):
             operator()
     with pytest.raises(AttributeError, match=r"torch_npu\.profiler is not implemented"):
         torch_npu.profiler.profile()

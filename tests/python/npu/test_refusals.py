@@ -38,6 +38,8 @@ def test_each_operand_must_be_on_the_npu(name):
     args = on_npu(CALLS[name])
     find(name)(**args)
     for parameter, value in args.items():
+        if parameter in ("context_lens", "seq_len"):  # ATB takes its lengths from the host.
+            continue
         if isinstance(value, torch.Tensor):
             mixed = args | {parameter: value.cpu()}
         elif isinstance(value, list):

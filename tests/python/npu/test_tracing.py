@@ -17,7 +17,9 @@ pytestmark = [pytest.mark.usefixtures("fresh_dynamo"), allow_nd_weights]
 
 
 # The other operators write in place, and their own modules check what that leaves.
-WITH_RESULTS = [name for name, args in CALLS.items() if not any("_cache" in key for key in args)]
+WITH_RESULTS = [
+    name for name, args in CALLS.items() if not any("_cache" in key or key == "out" for key in args)
+]
 
 
 def each(function, value):
@@ -63,7 +65,8 @@ def test_meta_tensors(name):
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
-@cases("name", WITH_RESULTS)
+# This tracer cannot record an operator that returns an int, as fusion attention does.
+@cases("name", [name for name in WITH_RESULTS if name != "npu_fusion_attention"])
 def test_the_jit_tracer_records_the_call(name):
     first, *_ = CALLS[name]
     args = on_npu(CALLS[name])

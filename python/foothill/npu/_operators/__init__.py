@@ -4,6 +4,10 @@ import torch
 
 from foothill.npu._operators import (  # noqa: F401, as importing them declares their operators
     activation,
+    attention_atb,
+    attention_fusion,
+    attention_inference,
+    attention_laser,
     cache,
     dtype_codes,
     encoded_scales,
