@@ -14,7 +14,7 @@ import torch
 
 import foothill
 
-from . import cases, device, experts, onnx_models, report, variants
+from . import attention, cases, device, experts, onnx_models, report, variants
 from .cases import Case
 from .race import Race
 from .report import Result
@@ -39,6 +39,7 @@ CPU_SECTIONS = [
     ),
     Section("Time over the copy, with `out=`", cases.CLOSE_TO_COPY, Race.against_copy),
     Section("Time over the best exact peer", cases.CLOSE_TO_PEERS, Race.against_peers),
+    Section("Time of attention over its peer's", attention.CLOSE_TO_PEERS, Race.against_peers),
     Section(
         "Times faster on two threads, with `out=`",
         cases.FASTER_ON_TWO_THREADS,
