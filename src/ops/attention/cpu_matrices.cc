@@ -4,14 +4,10 @@ FOOTHILL_BEGIN_TARGET
 namespace attention {
 namespace {
 
-// A micro-kernel keeps this many rows by this many vectors of sums in registers.
-constexpr int kMostRows = 6;
-constexpr int kMostVectors = kIsa == Isa::kAvx512 || kIsa == Isa::kNeon ? 4 : 2;
-
 // Says what becomes of the sums: they are scaled and stored, or else added to c.
 struct Epilogue {
   Matrix c;
-  std::optional<float> scale;
+  std::optional<Piece> piece;
   const float* keep = nullptr;
 
   float keep_of(int64_t row) const { return keep != nullptr ? keep[row] : 1.0f; }
@@ -27,7 +23,12 @@ template <int kRows, int kVectors>
   const auto each_sum = [&](const auto& body) {
     unrolled<kRows>([&](int i) { unrolled<kVectors>([&](int j) { body(i, j); }); });
   };
-  each_sum([&](int i, int j) { sums[i][j] = 0.0f; });
+  const Matrix c = epilogue.c.from(row, column);
+  if (epilogue.piece && epilogue.piece->resumes) {
+    each_sum([&](int i, int j) { sums[i][j] = load(c.row(i) + j * kLanes, Full()); });
+  } else {
+    each_sum([&](int i, int j) { sums[i][j] = 0.0f; });
+  }
   for (int64_t k = product.depth; k > 0; --k, a += depth_step, b += product.b.pitch) {
     F32 right[kVectors];
     unrolled<kVectors>([&](int j) { right[j] = load(b + j * kLanes, Full()); });
@@ -35,9 +36,8 @@ template <int kRows, int kVectors>
       sums[i][j] = fma(a[i * step], right[j], sums[i][j]);
     });
   }
-  const Matrix c = epilogue.c.from(row, column);
-  if (epilogue.scale) {
-    const F32 scale = *epilogue.scale;
+  if (epilogue.piece) {
+    const F32 scale = epilogue.piece->scale;
     each_sum([&](int i, int j) { store(c.row(i) + j * kLanes, sums[i][j] * scale, Full()); });
     return;
   }
@@ -91,8 +91,8 @@ void accumulate_visible(const Product& product, const Epilogue& epilogue) {
 
 }  // namespace
 
-void multiply(Matrix c, const Product& product, float scale) {
-  multiply_panels(product, {c, scale});
+void multiply(Matrix c, const Product& product, Piece piece) {
+  multiply_panels(product, {c, piece});
 }
 
 // A hidden term of finite b is a zero, which changes no sum, so both ways give the same values.

@@ -12,6 +12,10 @@ namespace attention {
 // Rows are padded to a multiple of this many values, so that no vector in scratch is partial.
 inline constexpr int64_t kPadding = 2 * kLanes;
 
+// A micro-kernel keeps this many rows by this many vectors of sums in registers.
+inline constexpr int kMostRows = 6;
+inline constexpr int kMostVectors = kIsa == Isa::kAvx512 || kIsa == Isa::kNeon ? 4 : 2;
+
 struct Matrix {
   float* data = nullptr;
   int64_t pitch = 0;
@@ -60,8 +64,15 @@ struct Product {
   int64_t columns;
 };
 
-// Sets c to scale * (a @ b).
-void multiply(Matrix c, const Product& product, float scale);
+// Says how a product that is cut along its depth goes on: whether c holds the sums so far, and what
+// they are multiplied by at the end of this piece.
+struct Piece {
+  bool resumes;
+  float scale;
+};
+
+// Sets c to piece.scale * (a @ b).
+void multiply(Matrix c, const Product& product, Piece piece);
 
 // An entry of a that has these bits, and no other, stands for a key that is hidden.
 inline constexpr float kHiddenWeight = -0.0f;

@@ -9,30 +9,46 @@ namespace attention {
 
 using namespace ops::attention;
 
-// Serves one thread. A row that is dense and fills whole vectors is read where it lies, and any
-// other by way of a padded copy.
+// Holds the addresses of dense rows that are padded with zeros to a multiple of kPadding values.
+// The first row is repeated up to a multiple of kLanes rows.
+using RowList = std::array<const std::byte*, kKeyBlock>;
+
+// Calls visit(T()), with T the element type of a float dtype, or int8 for any type of one byte.
+template <class Visitor>
+FOOTHILL_LANE void visit_element(const RowView& view, const Visitor& visit) {
+  if (view.item_size == 1) return visit(std::int8_t());
+  visit_float(view.dtype, visit);
+}
+
+template <class T>
+FOOTHILL_LANE F32 load_floats(const std::byte* row, int64_t i) {
+  const auto values = load(reinterpret_cast<const T*>(row) + i, Full());
+  if constexpr (std::is_integral_v<T>) {
+    return to_float(values);
+  } else {
+    return values;
+  }
+}
+
+// Says whether rows are read where they lie, rather than by way of a padded copy.
+inline bool is_read_in_place(const RowView& view) {
+  return view.dense() && view.width() % kPadding == 0;
+}
+
+// Serves one thread.
 class RowMover {
  public:
-  // Makes the row at each place a row of `to`, padded with zeros. The rows at the places `ahead`,
-  // which will be wanted next, are prefetched meanwhile.
-  void widen(const RowView& view, Places places, Matrix to, Places ahead = {});
+  // Lists the rows at up to kKeyBlock places. They are valid until the next use of this mover.
+  RowList find(const RowView& view, Places places);
 
-  // The same, but each becomes a column. There must be at most kKeyBlock, and `to` must have room
-  // for their padding.
-  void transpose(const RowView& view, Places places, Matrix to, Places ahead = {});
+  // Makes the row at each place a row of `to`, padded with zeros. What lies `ahead` bytes past
+  // the rows is prefetched.
+  void widen(const RowView& view, Places places, Matrix to, int64_t ahead = 0);
 
   // Rounds the rows of `from`, and writes them at the places. Every zero becomes +0.
   void narrow(const RowView& view, Places places, Matrix from);
 
  private:
-  // Holds the addresses of up to a block of dense, padded rows, and of rows to prefetch.
-  struct Addresses {
-    const std::byte* rows[kKeyBlock];
-    const std::byte* ahead[kKeyBlock];
-  };
-
-  Addresses find(const RowView& view, Places places, Places ahead);
-
   cpu::Buffer staging_;
 };
 

@@ -18,13 +18,12 @@ FOOTHILL_LOOP void combine_terms(Matrix scores, Matrix terms, int64_t rows, int6
 
 }  // namespace
 
-Scorer::Scorer(const Call& call, const Inputs& inputs, int64_t depth)
-    : depth_(depth), scale_(scale_of(call, depth)) {
+Masker::Masker(const Call& call, const Inputs& inputs) {
   if (call.has(inputs.hide_mask)) hide_mask_ = RowView::by_head(call.input(inputs.hide_mask));
   if (call.has(inputs.bias)) bias_ = RowView::by_head(call.input(inputs.bias));
 }
 
-Matrix Scorer::read(const RowView& view, const Sequence& sequence, Places places, Range keys) {
+Matrix Masker::read(const RowView& view, const Sequence& sequence, Places places, Range keys) {
   std::array<Place, kTileRows> within;
   for (std::size_t i = 0; i < places.size(); ++i)
     within[i] = {sequence.index, places[i].token - sequence.queries.begin, places[i].head};
@@ -33,11 +32,8 @@ Matrix Scorer::read(const RowView& view, const Sequence& sequence, Places places
   return terms;
 }
 
-Matrix Scorer::score(const Sequence& sequence, Places places, Matrix queries, Range keys,
-                     Matrix columns) {
+void Masker::apply(const Sequence& sequence, Places places, Range keys, Matrix scores) {
   const int64_t rows = std::ssize(places);
-  const Matrix scores = scores_.matrix(rows, kKeyBlock);
-  multiply(scores, {LeftFactor::as_is(queries), columns, rows, depth_, keys.size()}, scale_);
   if (bias_) {
     combine_terms(
         scores, read(*bias_, sequence, places, keys), rows, keys.size(),
@@ -56,7 +52,6 @@ Matrix Scorer::score(const Sequence& sequence, Places places, Matrix queries, Ra
     std::fill(scores.row(i), column(band.begin), kHiddenScore);
     std::fill(column(band.end), scores.row(i) + kKeyBlock, kHiddenScore);
   }
-  return scores;
 }
 
 }  // namespace attention

@@ -21,28 +21,22 @@ FOOTHILL_LANE F32 weight_of(F32 score, F32 reference) {
   return select(score == kHiddenScore, kHiddenWeight, decay(score - reference));
 }
 
-// Serves one thread.
-class Scorer {
+// Applies the bias, the mask and the band, for one thread.
+class Masker {
  public:
-  // `depth` is the number of terms in a dot product.
-  Scorer(const Call& call, const Inputs& inputs, int64_t depth);
+  Masker(const Call& call, const Inputs& inputs);
 
-  float scale() const { return scale_; }
-
-  // Returns the scores, kKeyBlock for each of the places. `queries` has a row for each place, and
-  // `columns` a column for each of the keys. The result is valid until the next.
-  Matrix score(const Sequence& sequence, Places places, Matrix queries, Range keys, Matrix columns);
+  // Turns scaled dot products into scores, in place: a row of kKeyBlock for each of the places, in
+  // which those past `keys` become hidden.
+  void apply(const Sequence& sequence, Places places, Range keys, Matrix scores);
 
  private:
   // Returns a mask's or a bias's values for these places and keys.
   Matrix read(const RowView& view, const Sequence& sequence, Places places, Range keys);
 
-  int64_t depth_;
-  float scale_;
   std::optional<RowView> hide_mask_;
   std::optional<RowView> bias_;
   RowMover mover_;
-  Scratch scores_;
   Scratch terms_;
 };
 

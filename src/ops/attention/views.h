@@ -15,7 +15,11 @@ struct Place {
   int64_t batch;
   int64_t token;
   int64_t head;
+
+  bool operator==(const Place&) const = default;
 };
+
+using Places = std::span<const Place>;
 
 // Views a tensor as a row of values for each Place. Steps are in bytes.
 class RowView {
@@ -57,12 +61,23 @@ class RowView {
     return data_ + place.batch * batch_step_ + place.token * token_step_ + place.head * head_step_;
   }
 
-  // These copy a row to a dense array, and from one.
-  void gather(const Place& place, void* to) const {
-    cpu::copy(packed(to), strided(place), runs, run_size, item_size);
+  // Copies rows to dense arrays that are `pitch` bytes apart. Consecutive tokens go together, a run
+  // at a time, which is the order of an NZ cache's memory.
+  void gather(Places places, std::byte* to, int64_t pitch) const {
+    for (int64_t i = 0, n = 0; i < std::ssize(places); i += n) {
+      const auto [batch, token, head] = places[i];
+      for (n = 1; i + n < std::ssize(places) && places[i + n] == Place{batch, token + n, head};) ++n;
+      for (int64_t run = 0; run < runs; ++run) {
+        cpu::copy({to + i * pitch + run * run_size * item_size, pitch, item_size},
+                  {address(places[i]) + run * run_step_, token_step_, value_step_}, n, run_size,
+                  item_size);
+      }
+    }
   }
+
+  // Copies a dense array to a row of one run.
   void scatter(const Place& place, const void* from) const {
-    cpu::copy(strided(place), packed(from), runs, run_size, item_size);
+    cpu::copy({address(place), 0, value_step_}, {from, 0, item_size}, 1, run_size, item_size);
   }
 
   DType dtype;
@@ -89,11 +104,6 @@ class RowView {
         head_step_(step_of(tensor, head)),
         value_step_(step_of(tensor, value)) {}
 
-  cpu::Lattice strided(const Place& place) const {
-    return {address(place), run_step_, value_step_};
-  }
-  cpu::Lattice packed(const void* row) const { return {row, run_size * item_size, item_size}; }
-
   std::byte* data_;
   int64_t batch_step_;
   int64_t token_step_;
@@ -101,8 +111,6 @@ class RowView {
   int64_t run_step_ = 0;
   int64_t value_step_;
 };
-
-using Places = std::span<const Place>;
 
 // The query heads that share a key head are a group. Its rows are numbered token by token, so that
 // consecutive rows see consecutive keys, and a single token's heads share the reading of them.

@@ -96,7 +96,9 @@ def fused_infer_attention_score(
 
     def view_keys(name: str, tensor: Tensor) -> Tensor:
         if block_table is None:
-            return view_heads(name, tensor, layout, key_heads)
+            return _unpacked(view_heads(name, tensor, layout, key_heads))
+        if tensor.dtype == torch.int32:
+            raise lacking(f"{name} of int4 in a paged cache")
         return view_cache(name, tensor, key_heads)
 
     query = view_heads("query", query, layout, num_heads)
@@ -151,10 +153,18 @@ def _check_operands(query: Tensor, key: Tensor, heads: int, key_heads: int) -> N
         raise refusal("num_key_value_heads", f"must divide the {heads} heads, got {key_heads}")
     if query.itemsize == 1:
         raise lacking(f"query of {query.dtype}")
-    if key.dtype != torch.int8 and (key.itemsize == 1 or key.dtype == torch.int32):
+    if key.itemsize == 1 and key.dtype != torch.int8:
         raise lacking(f"key of {key.dtype}")
     if query.dtype not in (torch.float16, torch.bfloat16):
         raise refusal("query", f"must be float16 or bfloat16, got {query.dtype}")
+
+
+def _unpacked(tokens: Tensor) -> Tensor:
+    """Copies to int8 the eight int4 of each int32, the lowest first. Other dtypes pass through."""
+    if tokens.dtype != torch.int32:
+        return tokens
+    pairs = tokens.contiguous().view(torch.int8)
+    return torch.stack([pairs << 4 >> 4, pairs >> 4], -1).flatten(-2)
 
 
 def _sequences(

@@ -2,6 +2,7 @@
 // softmax, and adds the weighted values to its sums.
 #include "ops/attention/attention/cpu_softmax.h"
 #include "ops/attention/attention/plan.h"
+#include "ops/attention/cpu_blocks.h"
 #include "ops/attention/deal.h"
 
 FOOTHILL_BEGIN_TARGET
@@ -28,7 +29,8 @@ class TileWorker {
         y_(RowView::by_token(call.output(kY))),
         lse_(RowView::by_head(call.output(kLse), call.has(kCuSeqlensQ))),
         depth_(query_.width() + (query_rope_ ? query_rope_->width() : 0)),
-        scorer_(call, kInputs, depth_) {}
+        scale_(scale_of(call, depth_)),
+ masker_(call, kInputs) {}
 
   void operator()(int64_t index) {
     const QueryTile& tile = plan_.tiles[index];
@@ -60,7 +62,7 @@ class TileWorker {
     if (query_rope_) mover_.widen(*query_rope_, places_of(all), queries_.from(0, query_.width()));
     sums_ = sum_scratch_.zeros(all.size(), value_.width());
 
-    const Matrix sinks = block_scratch_.matrix(all.size(), 1);
+    const Matrix sinks = spare_scratch_.matrix(all.size(), 1);
     if (const auto view = view_of(call_, kSinks, RowView::per_head))
       mover_.widen(*view, places_of(all), sinks);
     for (int64_t i = 0; i < all.size(); ++i) {
@@ -72,46 +74,44 @@ class TileWorker {
   // Goes through the blocks that hold these keys, and through the tile's key heads within each.
   void attend_to(Range keys, const Sequence& sequence, const QueryTile& tile) {
     if (keys.size() == 0) return;
-    const auto block_at = [&](int64_t first) {
-      return Range{std::min(first, keys.end), std::min(first + kKeyBlock, keys.end)};
-    };
-    std::array<Place, kKeyBlock> these, those;
-    for (int64_t first = keys.begin - keys.begin % kKeyBlock; first < keys.end;
-         first += kKeyBlock) {
-      const Range block = block_at(first);
+    std::array<Place, kKeyBlock> places;
+    for (int64_t first = keys.begin - keys.begin % kKeyBlock; first < keys.end; first += kKeyBlock) {
+      const Range block{first, std::min(first + kKeyBlock, keys.end)};
       const Range rows = groups_.rows_of(sequence.queries_of(block), tile.rows);
+      if (rows.size() == 0) continue;
       for (int64_t head = tile.key_heads.begin; head < tile.key_heads.end; ++head) {
-        const Places ahead = head + 1 < tile.key_heads.end
-                                 ? locator_.locate(sequence, head + 1, block, those.data())
-                                 : locator_.locate(sequence, tile.key_heads.begin,
-                                                   block_at(block.end), those.data());
-        add_block(sequence, slots_of(tile, head, rows), block,
-                  locator_.locate(sequence, head, block, these.data()), ahead);
+        const Places these = locator_.locate(sequence, head, block, places.data());
+        Place next = these[0];
+        if (head + 1 < tile.key_heads.end) {
+          ++next.head;
+        } else if (block.end < keys.end) {
+          locator_.locate(sequence, tile.key_heads.begin, {block.end, block.end + 1}, &next);
+        }
+        add_block(sequence, slots_of(tile, head, rows), block, these, next);
       }
     }
   }
 
-  void add_block(const Sequence& sequence, Range slots, Range keys, Places places, Places ahead) {
-    if (slots.size() == 0) return;
-    const Matrix columns = block_scratch_.matrix(depth_ + kPadding, kKeyBlock);
-    mover_.transpose(key_, places, columns, ahead);
-    if (key_rope_) mover_.transpose(*key_rope_, places, columns.from(key_.width()), ahead);
-    const Matrix weights =
-        scorer_.score(sequence, places_of(slots), queries_.from(slots.begin), keys, columns);
-    const bool any_hidden = softmax_.absorb(slots, weights);
-
-    const Matrix values = block_scratch_.matrix(kKeyBlock, value_.width());
-    mover_.widen(value_, places, values, ahead);
-    accumulate(sums_.from(slots.begin), softmax_.keep(),
-               {LeftFactor::as_is(weights), values, slots.size(), keys.size(), value_.width()},
-               any_hidden);
+  void add_block(const Sequence& sequence, Range slots, Range keys, Places places, Place next) {
+    const Matrix scores = score_scratch_.matrix(slots.size(), kKeyBlock);
+    const Matrix queries = queries_.from(slots.begin);
+    multiplier_.multiply_transposed(scores, queries, slots.size(), {key_, places, &next},
+                                    {.resumes = false, .scale = key_rope_ ? 1.0f : scale_});
+    if (key_rope_) {
+      multiplier_.multiply_transposed(scores, queries.from(0, key_.width()), slots.size(),
+                                      {*key_rope_, places, &next}, {.resumes = true, .scale = scale_});
+    }
+    masker_.apply(sequence, places_of(slots), keys, scores);
+    const bool any_hidden = softmax_.absorb(slots, scores);
+    multiplier_.accumulate(sums_.from(slots.begin), softmax_.keep(), scores, slots.size(),
+                           {value_, places, &next}, any_hidden);
   }
 
   void finish(const QueryTile& tile) {
     const Range all{0, tile.key_heads.size() * tile.rows.size()};
     scale_channels(kValueScale, tile, sums_);
     const bool split = call_.attr<bool>(kSplitLse);
-    const Matrix statistics = block_scratch_.zeros(all.size(), 2);
+    const Matrix statistics = spare_scratch_.zeros(all.size(), 2);
     for (int64_t i = 0; i < all.size(); ++i) {
       const OnlineSoftmax::Statistics row = softmax_.statistics(i);
       statistics.row(i)[0] = split ? row.max : row.lse();
@@ -130,7 +130,7 @@ class TileWorker {
   void scale_channels(int input, const QueryTile& tile, Matrix rows) {
     const std::optional<RowView> view = view_of(call_, input, RowView::per_head);
     if (!view) return;
-    const Matrix scales = block_scratch_.matrix(1, view->width());
+    const Matrix scales = spare_scratch_.matrix(1, view->width());
     for (int64_t head = tile.key_heads.begin; head < tile.key_heads.end; ++head) {
       mover_.widen(*view, std::array{Place{0, 0, head}}, scales);
       const Range slots = slots_of(tile, head, tile.rows);
@@ -152,11 +152,12 @@ class TileWorker {
   std::optional<RowView> query_rope_, key_rope_;
   RowView y_, lse_;
   int64_t depth_;
-  Scorer scorer_;
+  float scale_;
+  Masker masker_;
   RowMover mover_;
+  BlockMultiplier multiplier_;
   std::array<Place, kTileRows> places_;
-  // A block's keys and then its values share one piece of memory, which stays in the nearest cache.
-  Scratch query_scratch_, sum_scratch_, block_scratch_;
+  Scratch query_scratch_, sum_scratch_, score_scratch_, spare_scratch_;
   Matrix queries_, sums_;
 };
 

@@ -1,6 +1,7 @@
 // The weights are computed again from lse, a tile of rows against a block of keys at a time. One
 // thread owns a key head of a sequence, so it adds to that head's gradients in one fixed order.
 #include "ops/attention/attention_backward/plan.h"
+#include "ops/attention/cpu_blocks.h"
 #include "ops/attention/cpu_scores.h"
 #include "ops/attention/deal.h"
 
@@ -10,10 +11,10 @@ namespace {
 
 using namespace ops::attention_backward;
 using attention::Grouping, attention::KeyLocator, attention::Place, attention::Places;
-using attention::kHiddenScore, attention::kHiddenWeight, attention::kPadding;
+using attention::kHiddenScore, attention::kHiddenWeight;
 using attention::kKeyBlock, attention::kTileRows, attention::Range, attention::Sequence;
 using attention::LeftFactor, attention::Matrix, attention::Scratch;
-using attention::RowMover, attention::RowView, attention::Scorer;
+using attention::BlockMultiplier, attention::RowMover, attention::RowView, attention::Masker;
 
 // Computes the gradients of one key head of a sequence after another, on one thread.
 class HeadWorker {
@@ -31,7 +32,8 @@ class HeadWorker {
         dquery_(RowView::by_token(call.output(kDquery))),
         dkey_(RowView::by_token(call.output(kDkey))),
         dvalue_(RowView::by_token(call.output(kDvalue))),
-        scorer_(call, kInputs, query_.width()) {}
+        scale_(attention::scale_of(call, query_.width())),
+ masker_(call, kInputs) {}
 
   void operator()(int64_t index) {
     const Sequence& sequence = sequences_[index / groups_.key_heads];
@@ -56,18 +58,12 @@ class HeadWorker {
     return rows;
   }
 
-  Matrix read_columns(const RowView& view, Places places) {
-    const Matrix columns = block_scratch_.matrix(view.width() + kPadding, kKeyBlock);
-    mover_.transpose(view, places, columns);
-    return columns;
-  }
-
   void add_tile(const Sequence& sequence, int64_t head, Range rows) {
     const Places places = groups_.locate(sequence.queries, head, rows, rows_.data());
     queries_ = read(query_, places, query_scratch_);
     dys_ = read(dy_, places, dy_scratch_);
     statistics_ = read(lse_, places, lse_scratch_);
-    const Matrix ys = read(y_, places, block_scratch_);
+    const Matrix ys = read(y_, places, y_scratch_);
     for (int64_t i = 0; i < rows.size(); ++i) {
       // It is summed as dy @ value.T will be, so that the two cancel if a row sees a single key.
       deltas_[i] = 0;
@@ -93,26 +89,23 @@ class HeadWorker {
   void add_block(const Sequence& sequence, Range slots, Range keys, Places places) {
     const int64_t rows = slots.size(), n = keys.size();
     const Matrix queries = queries_.from(slots.begin), dys = dys_.from(slots.begin);
-    const Matrix p = scorer_.score(sequence, Places(rows_).subspan(slots.begin, rows), queries,
-                                   keys, read_columns(key_, places));
-    const Matrix ds = ds_scratch_.matrix(rows, kKeyBlock);
-    multiply(ds, {LeftFactor::as_is(dys), read_columns(value_, places), rows, value_.width(), n},
-             1);
+    const Matrix p = p_scratch_.matrix(rows, kKeyBlock), ds = ds_scratch_.matrix(rows, kKeyBlock);
+    multiplier_.multiply_transposed(p, queries, rows, {key_, places}, {false, scale_});
+    masker_.apply(sequence, Places(rows_).subspan(slots.begin, rows), keys, p);
+    multiplier_.multiply_transposed(ds, dys, rows, {value_, places}, {false, 1});
     const bool any_hidden = differentiate(slots, n, p, ds);
 
     accumulate(dvalues_.from(keys.begin), nullptr,
                {LeftFactor::transposed(p), dys, n, rows, value_.width()}, any_hidden);
     accumulate(dkeys_.from(keys.begin), nullptr,
                {LeftFactor::transposed(ds), queries, n, rows, key_.width()}, any_hidden);
-    accumulate(dqueries_.from(slots.begin), nullptr,
-               {LeftFactor::as_is(ds), read(key_, places, block_scratch_), rows, n, key_.width()},
-               any_hidden);
+    multiplier_.accumulate(dqueries_.from(slots.begin), nullptr, ds, rows, {key_, places}, any_hidden);
   }
 
   // Turns scores into the weights p, and dy @ value.T into ds. Says whether any key is hidden.
   // Adding zero turns -0 into +0, so that a visible key's entry is never kHiddenWeight.
   bool differentiate(Range slots, int64_t keys, Matrix p, Matrix ds) const {
-    const F32 scale = scorer_.scale();
+    const F32 scale = scale_;
     F32 least = 0.0f;
     for (int64_t i = 0; i < slots.size(); ++i) {
       const float* statistics = statistics_.row(slots.begin + i);
@@ -135,12 +128,14 @@ class HeadWorker {
   Grouping groups_;
   KeyLocator locator_;
   RowView query_, key_, value_, y_, lse_, dy_, dquery_, dkey_, dvalue_;
-  Scorer scorer_;
+  float scale_;
+  Masker masker_;
   RowMover mover_;
+  BlockMultiplier multiplier_;
   std::array<Place, kTileRows> rows_;
   std::array<Place, kKeyBlock> keys_;
   std::array<float, kTileRows> deltas_;  // sum(dy * y) of each row
-  Scratch query_scratch_, dy_scratch_, lse_scratch_, ds_scratch_, block_scratch_;
+  Scratch query_scratch_, dy_scratch_, lse_scratch_, p_scratch_, ds_scratch_, y_scratch_;
   Scratch dquery_scratch_, dkey_scratch_, dvalue_scratch_;
   Matrix queries_, dys_, statistics_, dqueries_;  // of the tile
   Matrix dkeys_, dvalues_;                        // of the whole key head

@@ -113,6 +113,7 @@ def test_sparse_modes_of_packed_sequences(softmax_layout, mode, mask):
     assert_gradients(y, leaves, want, want_leaves)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.usefixtures("fresh_dynamo")
 def test_a_compiled_backward_pass_gives_the_same_bits():
     def loss(tensors):

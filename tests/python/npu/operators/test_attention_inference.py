@@ -251,6 +251,16 @@ def test_an_int8_cache():
     assert_rounded(y[0], want)
 
 
+def test_int4_keys_and_values():
+    query, codes = operand(1, 1, HEADS, 16), signed((1, 5, KEY_HEADS, 2, 8), I8) >> 4
+    words = ((codes.long() & 15) << torch.arange(0, 32, 4)).sum(-1).int()
+    scale = torch.tensor([0.25]).half()
+    args = dict(key_antiquant_scale=scale, value_antiquant_scale=scale, input_layout="BSND")
+    y, _ = run(FUSED, query, words, words, **COMMON, **args)
+    tokens = codes[0].flatten(-2) / 4
+    assert_rounded(y[0], attend(query[0], tokens, tokens)[0])
+
+
 def test_lengths_may_be_tensors_on_the_host():
     lengths = {name: torch.tensor(values) for name, values in LENGTHS.items()}
     y, _ = find(FUSED)(**on_npu(DECODING), **COMMON, **lengths)
