@@ -74,7 +74,7 @@ def assert_rounded(got, want):
 
 
 def paged(sequences, block_size):
-    """Returns a cache [blocks, P, heads, size] with NaN in each unused slot, and its block table."""
+    """Returns a cache [blocks, P, heads, size] with NaN in unused slots, and its block table."""
     per_row = -(-max(map(len, sequences)) // block_size) + 1
     blocks = torch.arange(len(sequences) * per_row).flip(0).view(per_row, -1).T
     first = sequences[0]

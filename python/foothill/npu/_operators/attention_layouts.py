@@ -60,7 +60,7 @@ def result_shape(layout: str, query: Tensor, value: Tensor) -> list[int]:
 
 
 def table_of(values: Sequence[int], like: Tensor) -> Tensor:
-    """Makes a tensor of a list. Beside a fake tensor the entries are not read, and stay symbolic."""
+    """Makes a tensor of a list. Beside a fake tensor its entries stay unread and symbolic."""
     if not has_memory(like):
         return like.new_empty(len(values), dtype=torch.int64)
     return torch.tensor(values, dtype=torch.int64, device=like.device)
