@@ -49,15 +49,8 @@ template <class T>
   constexpr int64_t kStep = kPaired ? 2 * kLanes : kLanes, kSize = sizeof(T);
   for (int64_t i = 0; i < count; i += kLanes) {
     for (int64_t j = columns.begin; j < columns.end; j += kStep) {
-#if MODE == 0
       if (j * kSize % kCacheLine == 0)
         unrolled<kLanes>([&](int k) { prefetch_for_later(rows[i + k], ahead + j * kSize); });
-#else
-      {
-        const int64_t r = i + j / kStep * 4;
-        unrolled<kLanes>([&](int k) { prefetch_for_later(rows[r + k / 4], ahead + k % 4 * 64); });
-      }
-#endif
       F32 square[kLanes];
       unrolled<kLanes>([&](int k) {
         const std::byte* row = rows[i + k];
@@ -100,13 +93,8 @@ template <class T, int kRows>
     F32 sums[kRows][kMostVectors];
     unrolled<kRows>([&](int i) { unrolled<kMostVectors>([&](int j) { sums[i][j] = 0.0f; }); });
     for (int64_t k = 0; k < product.depth; ++k) {
-#if MODE < 2
       for (int64_t line = 0; line < DirectProduct::kPanel * 2; line += kCacheLine)
         prefetch_for_later(product.b[k], ahead + column * 2 + line);
-#else
-      for (int64_t line = 0; line < DirectProduct::kPanel * 2; line += kCacheLine)
-        prefetch_for_later(product.b[(column + k) / 2], ahead + k % 2 * 128 + line);
-#endif
       unrolled<kMostVectors>([&](int j) {
         const F32 right = load_floats<T>(product.b[k], column + j * kLanes);
         unrolled<kRows>([&](int i) { sums[i][j] = fma(a[i][k], right, sums[i][j]); });
@@ -137,7 +125,7 @@ void accumulate_few(const DirectProduct& product, int64_t ahead) {
 void BlockMultiplier::multiply_transposed(Matrix c, Matrix a, int64_t rows, const Block& b,
                                           Piece piece) {
   const int64_t count = std::ssize(b.places), depth = b.view.width();
-  const int64_t step = rows <= kFewRows ? STEP : 128;
+  const int64_t step = rows <= kFewRows ? 64 : 128;
   const RowList list = mover_.find(b.view, b.places);
   const Matrix panel = panel_.matrix(step, kKeyBlock);
   cpu::for_each_tile(0, depth, step, [&](int64_t first, int64_t n) {
