@@ -101,6 +101,15 @@ def test_edge_rows(isa, dst_type):
     op.check(**call(x1.shape, x1=x1, x2=np.zeros_like(x1), epsilon=0.0, dst_type=dst_type))
 
 
+@cases("dst_type, want", [("hifloat8", 0.5625), ("float8_e4m3fn", 0.5)])
+def test_only_hifloat8_rounds_a_tie_away_from_zero(isa, dst_type, want):
+    ones = np.ones((1, 8), F32)
+    y, _, _ = op(
+        x1=ones, x2=ones, gamma=ones[0] * 0.53125, scale1=ones[0], epsilon=0.0, dst_type=dst_type
+    )
+    assert (formats.VALUES[dst_type][formats.unpack(y, dst_type)] == want).all()
+
+
 @cases("shape", [(2, 65536 + 37), (101, 1030)])
 def test_same_bits_on_any_threads(shape):
     op.check_reproducible(**call(shape, vectors=OPTIONAL))

@@ -104,8 +104,9 @@ def widen(values):
     return np.asarray(values).astype(np.float64)
 
 
-def encode(values, name, mode="rint"):
+def encode(values, name, mode=None):
     """One code per value. Saturates, and turns NaN into code 0."""
+    mode = mode or ("round" if name == "hifloat8" else "rint")
     return _search(widen(values), name, mode, saturate=True)
 
 

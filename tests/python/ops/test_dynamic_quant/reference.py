@@ -70,6 +70,6 @@ def oracle(
         t, scale, offset = _symmetric(v, axis, top)
     else:
         t, scale, offset = _asymmetric(v, axis, top, span)
-    codes = formats.encode(t, dst_type, "round" if dst_type == "hifloat8" else "rint")
+    codes = formats.encode(t, dst_type)
     offset = None if is_symmetrical else offset.reshape(shape)
     return formats.pack(codes, dst_type), scale.reshape(shape), offset
