@@ -12,4 +12,5 @@ os.environ |= {
     "HF_HUB_OFFLINE": "1",
     "OMP_NUM_THREADS": "1",
 }
-foothill.npu.install(devices=2, memory="512MiB", poison=True, strict=True)
+NPU = dict(devices=2, memory="512MiB", strict=True)
+foothill.npu.install(**NPU, poison=True)

@@ -4,7 +4,10 @@ import multiprocessing
 import os
 from concurrent.futures import ProcessPoolExecutor
 
+from conftest import NPU
 from vllm import LLM, SamplingParams
+
+import foothill.npu
 
 LIMITS = dict(max_model_len=256, max_num_batched_tokens=64, max_num_seqs=4)
 
@@ -20,6 +23,10 @@ def generate(folder, prompts, sampling=None, *, passes=None, **options):
 def _generate(folder, prompts, sampling, passes, options):
     os.environ["VLLM_CACHE_ROOT"] = os.path.join(os.path.dirname(folder), "cache")
     os.environ["VLLM_DISABLE_COMPILE_CACHE"] = "1"
+    if options.get("enable_expert_parallel"):
+        # For another rank's expert, vllm-ascend reads row abs(-1) with a weight of 0. On a rank
+        # with fewer than two rows that one is unwritten, and poison would make the sum NaN.
+        foothill.npu.install(**NPU, poison=False)
     ascend = {"enable_cpu_binding": False, "ascend_compilation_config": passes or {}}
     llm = LLM(
         folder,
