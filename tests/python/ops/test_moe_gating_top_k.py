@@ -179,10 +179,11 @@ def test_nan_ranks_first_and_a_dropped_group_is_never_chosen(isa):
     "verdict, experts, options",
     [
         (OK, 2, {}),
-        ("x", 2, dict(soc="ascend910b")),
+        ("x", 1, dict(soc="ascend910b")),
         (OK, 2048, dict(soc="ascend910b")),
         ("x", 2049, dict(soc="ascend910b")),
-        ("group_count", 8, dict(group_count=4, soc="ascend910b")),
+        (OK, 8, dict(group_count=4, soc="ascend910b")),
+        ("group_count", 4, dict(group_count=4, soc="ascend910b")),
         ("group_count", 260, dict(group_count=65, soc="ascend910b")),
         (OK, 4, dict(group_count=4)),
         ("group_ranking", 4, dict(group_count=4, group_ranking="top2_sum")),

@@ -9,6 +9,7 @@ import foothill
 from foothill.npu._device import untraced
 from foothill.npu._operators.poison import wipe
 from foothill.npu._operators.translation import choose, on_chip, operator, refusal
+from foothill.npu._settings import settings
 
 _SCORINGS: dict[int, Any] = {0: "softmax", 1: "sigmoid"}
 _GROUP_RANKINGS: dict[int, Any] = {0: "max", 1: "top2_sum"}
@@ -98,6 +99,9 @@ def gating_top_k(
 ) -> tuple[Tensor, Tensor, Tensor]:
     if renorm != 0:
         raise refusal("renorm", f"must be 0, got {renorm}")
+    # The manual rules this out, though vllm-ascend tests its own kernel with such groups.
+    if settings.soc.startswith("ascend910") and x.shape[-1:] == (2 * group_count,):
+        raise refusal("group_count", f"must give groups of more than 2 experts on {settings.soc}")
     groups = k_group, group_count, group_select_mode
     return vllm_gating_top_k(
         x, k, *groups, renorm, norm_type, out_flag, routed_scaling_factor, eps, bias

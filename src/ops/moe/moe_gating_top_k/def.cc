@@ -26,8 +26,8 @@ void require_within(const Call& call, int attr, int64_t most, std::string_view w
 // The chip pads each group to a multiple of 32 experts, and has room for 2048.
 void check_for_910s(const Call& call, int64_t groups, int64_t size) {
   const std::string_view blamed = groups == 1 ? "x" : "group_count";
-  call.require(size > 2 && round_up(size, 32) * groups <= 2048, blamed,
-               "must give groups of more than 2 experts on ", call.soc,
+  call.require(size >= 2 && round_up(size, 32) * groups <= 2048, blamed,
+               "must give groups of at least 2 experts on ", call.soc,
                ", and at most 2048 experts once each group is padded to a multiple of 32, got ",
                counted(groups, "group"), " of ", size);
 }
