@@ -84,12 +84,15 @@ def _mask(k: int, p: Tensor, logits: Tensor) -> Tensor:
 
 def top_k_top_p(k: int) -> Work:
     logits, p, ks = normal(1, 151936).mul_(4), torch.tensor([0.9]), torch.tensor([k])
+    exact = _mask(k, p.double(), logits.double()).float()
     return Work(
         f"Top-{k} and top-p of float32 [1,151936]",
         [logits],
         lambda: foothill.top_k_top_p(logits, k=ks, p=p),
-        partial(_mask, k, p),
+        lambda _: exact,
         {"torch eager": partial(_mask, k, p, logits)},
+        # Its float32 sum of a whole vocabulary may move the cut by a few tokens.
+        judges={"torch eager": lambda masked: bool((masked != exact).sum() < 10)},
     )
 
 
