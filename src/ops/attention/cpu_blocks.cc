@@ -72,7 +72,7 @@ template <class T>
 
 // Describes `accumulate` for a few rows, which would not repay a float32 copy of the block.
 struct DirectProduct {
-  static constexpr int64_t kPanel = kMostVectors * kLanes;
+  static constexpr int64_t kPanel = kPairVectors * kLanes;
 
   Matrix c;
   const float* keep;
@@ -87,15 +87,17 @@ struct DirectProduct {
 template <class T, int kRows>
 [[gnu::noinline]] FOOTHILL_LOOP void accumulate_directly(const DirectProduct& product,
                                                          int64_t first, int64_t ahead) {
+  constexpr int kVectors = kRows == 2 ? kPairVectors : kMostVectors;
+  constexpr int64_t kColumns = kVectors * kLanes, kSize = sizeof(T);
   const float* a[kRows];
   unrolled<kRows>([&](int i) { a[i] = product.a.row(std::min(first + i, product.rows - 1)); });
-  for (int64_t column = 0; column < product.columns; column += DirectProduct::kPanel) {
-    F32 sums[kRows][kMostVectors];
-    unrolled<kRows>([&](int i) { unrolled<kMostVectors>([&](int j) { sums[i][j] = 0.0f; }); });
+  for (int64_t column = 0; column < product.columns; column += kColumns) {
+    F32 sums[kRows][kVectors];
+    unrolled<kRows>([&](int i) { unrolled<kVectors>([&](int j) { sums[i][j] = 0.0f; }); });
     for (int64_t k = 0; k < product.depth; ++k) {
-      for (int64_t line = 0; line < DirectProduct::kPanel * 2; line += kCacheLine)
-        prefetch_for_later(product.b[k], ahead + column * 2 + line);
-      unrolled<kMostVectors>([&](int j) {
+      for (int64_t line = 0; line < kColumns * kSize; line += kCacheLine)
+        prefetch_for_later(product.b[k], ahead + column * kSize + line);
+      unrolled<kVectors>([&](int j) {
         const F32 right = load_floats<T>(product.b[k], column + j * kLanes);
         unrolled<kRows>([&](int i) { sums[i][j] = fma(a[i][k], right, sums[i][j]); });
       });
@@ -103,7 +105,7 @@ template <class T, int kRows>
     unrolled<kRows>([&](int i) {
       if (first + i >= product.rows) return;
       const F32 keep = product.keep != nullptr ? product.keep[first + i] : 1.0f;
-      unrolled<kMostVectors>([&](int j) {
+      unrolled<kVectors>([&](int j) {
         float* to = product.c.row(first + i) + column + j * kLanes;
         store(to, fma(load(to, Full()), keep, sums[i][j]), Full());
       });

@@ -55,8 +55,10 @@ template <int kVectors = kMostVectors>
 void multiply_panels(const Product& product, const Epilogue& epilogue, int64_t column = 0) {
   for (; column + (kVectors - 1) * kLanes < product.columns; column += kVectors * kLanes) {
     int64_t row = 0;
-    for (; row + kMostRows <= product.rows; row += kMostRows)
-      micro_kernel<kMostRows, kVectors>(product, row, column, epilogue);
+    if constexpr (kVectors <= kMostVectors) {
+      for (; row + kMostRows <= product.rows; row += kMostRows)
+        micro_kernel<kMostRows, kVectors>(product, row, column, epilogue);
+    }
     for (; row + 2 <= product.rows; row += 2)
       micro_kernel<2, kVectors>(product, row, column, epilogue);
     if (row < product.rows) micro_kernel<1, kVectors>(product, row, column, epilogue);
@@ -92,6 +94,7 @@ void accumulate_visible(const Product& product, const Epilogue& epilogue) {
 }  // namespace
 
 void multiply(Matrix c, const Product& product, Piece piece) {
+  if (product.rows < kMostRows) return multiply_panels<kPairVectors>(product, {c, piece});
   multiply_panels(product, {c, piece});
 }
 

@@ -15,6 +15,8 @@ inline constexpr int64_t kPadding = 2 * kLanes;
 // A micro-kernel keeps this many rows by this many vectors of sums in registers.
 inline constexpr int kMostRows = 6;
 inline constexpr int kMostVectors = kIsa == Isa::kAvx512 || kIsa == Isa::kNeon ? 4 : 2;
+// Two rows take this many vectors, since it takes eight sums to keep the multipliers busy.
+inline constexpr int kPairVectors = 4;
 
 struct Matrix {
   float* data = nullptr;
