@@ -25,7 +25,7 @@ include(cmake/cuda.cmake)
 # An operator's folder is found by itself: cpu*.cc and *.cu are kernels, and the rest is common.
 file(GLOB_RECURSE common CONFIGURE_DEPENDS src/*.cc)
 file(GLOB_RECURSE cpu_kernels CONFIGURE_DEPENDS
-  src/gemm/cpu*.cc src/ops/cpu*.cc src/cpu/stages.cc src/cpu/row_quantizer.cc)
+  src/gemm/cpu*.cc src/ops/cpu*.cc src/cpu/stages.cc src/cpu/*_quantizer.cc)
 file(GLOB_RECURSE cuda_kernels CONFIGURE_DEPENDS src/*.cu)
 file(GLOB cuda_runtime src/api/with_cuda.cc src/cuda/cublas.cc src/cuda/queue.cc src/ops/cuda_kernels.cc)
 file(GLOB cuda_absent src/api/without_cuda.cc)

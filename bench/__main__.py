@@ -14,7 +14,7 @@ import torch
 
 import foothill
 
-from . import attention, cases, device, experts, moe, onnx_models, report, rows, variants
+from . import attention, block_quant, cases, device, experts, moe, onnx_models, report, rows, variants
 from .cases import Case
 from .race import Race
 from .report import Result
@@ -56,6 +56,11 @@ CPU_SECTIONS = [
     Section(
         "Time per element of the dearest variant, in cache",
         variants.IN_CACHE,
+        Race.against_headline,
+    ),
+    Section(
+        "Time of a block quantizer over DynamicQuant's",
+        block_quant.CLOSE_TO_DYNAMIC_QUANT,
         Race.against_headline,
     ),
     Section(

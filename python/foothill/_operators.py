@@ -20,6 +20,7 @@ __all__ = [
     "add_rms_norm",
     "add_rms_norm_dynamic_quant",
     "add_rms_norm_quant",
+    "anti_quant",
     "ascend_anti_quant",
     "ascend_dequant",
     "ascend_dequant_s16",
@@ -30,6 +31,9 @@ __all__ = [
     "attention",
     "attention_backward",
     "dequant_swiglu_quant",
+    "dtype_cast",
+    "dynamic_block_quant",
+    "dynamic_mx_quant",
     "dynamic_quant",
     "foreach_expm1",
     "geglu",
@@ -53,6 +57,7 @@ __all__ = [
     "scatter_pa_kv_cache",
     "swiglu",
     "top_k_top_p",
+    "trans_quant_param",
 ]
 
 _geglu = operator("geglu")
@@ -84,9 +89,14 @@ _ascend_quant = operator("ascend_quant")
 _ascend_requant = operator("ascend_requant")
 _ascend_requant_s16 = operator("ascend_requant_s16")
 _ascend_weight_quant = operator("ascend_weight_quant")
+_anti_quant = operator("anti_quant")
 _dequant_swiglu_quant = operator("dequant_swiglu_quant")
+_dtype_cast = operator("dtype_cast")
+_dynamic_block_quant = operator("dynamic_block_quant")
+_dynamic_mx_quant = operator("dynamic_mx_quant")
 _dynamic_quant = operator("dynamic_quant")
 _quantize = operator("quantize")
+_trans_quant_param = operator("trans_quant_param")
 _rotary_embedding = operator("rotary_embedding")
 _rotary_mul = operator("rotary_mul")
 _rotary_mul_backward = operator("rotary_mul_backward")
@@ -723,7 +733,9 @@ def moe_init_routing(
     expert_start: int = 0,
     expert_end: int = -1,
     active_num: int = -1,
-    quant_mode: Literal["none", "static", "dynamic"] = "none",
+    quant_mode: Literal[
+        "none", "static", "dynamic", "int4", "mxfp8_e5m2", "mxfp8_e4m3fn", "mxfp4"
+    ] = "none",
     group_list_type: Literal["totals", "counts", "pairs"] = "totals",
     row_idx_type: Literal["gather", "scatter"] = "gather",
     soc: str | None = None,
@@ -739,7 +751,10 @@ def moe_init_routing(
         expert_idx: int32 [T, k], the experts of each token. -1 is none.
         scale: float32. In quant_mode "none" it is [T], and is carried along with the rows. In
             "static" it is [1], for rint(x * scale + offset). In "dynamic" it is [1, H] or a row per
-            active expert, and smooths x before each row is quantized by its own range.
+            active expert, and smooths x before each row is quantized by its own range, as it does
+            in "int4". The MX modes take none. An 8-bit x that is copied may instead have MX scales,
+            uint8 [T, ceil(H / 64), 2], where H is twice the width of a uint8 or int8 x, which holds
+            float4.
         offset: float32 [1], in quant_mode "static".
         expert_num: The number of experts, which must be given.
         expert_start: The first active expert. Pairs of the others get no row.
@@ -750,10 +765,11 @@ def moe_init_routing(
         row_idx_type: "gather" gives each pair's row, or -1; "scatter" gives each row's pair.
 
     Returns:
-        expanded_x: [T * k, H], the sorted rows: copies, or int8.
+        expanded_x: [T * k, H], the sorted rows: copies, or codes. 4-bit codes halve H.
         row_idx: int32 [T * k], in the form that row_idx_type names.
         group_list: int64, the rows of each active expert.
-        expanded_scale: float32, one per row of expanded_x.
+        expanded_scale: float32, one per row of expanded_x; or MX scales, uint8 [T * k, ceil(H /
+            64), 2].
     """
     return _moe_init_routing(
         (
@@ -1159,6 +1175,31 @@ def ascend_weight_quant(
     return _ascend_weight_quant((x, offset, dst_type), soc, out)
 
 
+def anti_quant(
+    x: Array,
+    scale: AnyArray,
+    offset: AnyArray | None = None,
+    *,
+    dst_type: DTypeLike = "float16",
+    soc: str | None = None,
+    out: Array | None = None,
+) -> Array:
+    """Turns quantized values back into floats, by a given scale and offset.
+
+    y = (x + offset) * scale in float32. The offset is added, so negate a zero point.
+
+    Args:
+        x: int8, int32 (eight int4), float8_e4m3fn, float8_e5m2, or uint8 that holds hifloat8.
+        scale: float32, float16 or bfloat16; [1], or one value for each column of y.
+        offset: Like scale.
+        dst_type: float16, bfloat16 or float32.
+
+    Returns:
+        y: Shaped like x, with the last axis 8 times as long for int32.
+    """
+    return _anti_quant((x, scale, offset, dst_type), soc, out)
+
+
 def dequant_swiglu_quant(
     x: Array,
     *,
@@ -1234,6 +1275,90 @@ def dequant_swiglu_quant(
     )
 
 
+def dtype_cast(
+    x: Array,
+    *,
+    dst_type: DTypeLike = "float32",
+    src_format: Literal["hifloat8", "float4_e2m1", "float4_e1m2", "int4"] | None = None,
+    soc: str | None = None,
+    out: Array | None = None,
+) -> Array:
+    """Converts values between the float types and the low-precision formats.
+
+    Rounds once, to the nearest value. Ties go to even, but in hifloat8 away from zero. A low-
+    precision result saturates, and has 0 for NaN.
+
+    Args:
+        x: float32, float16, bfloat16, float8_e4m3fn, float8_e5m2, or uint8 with src_format.
+        dst_type: One of x's float types, hifloat8, float4_e2m1, float4_e1m2 or int4.
+        src_format: What x holds, if and only if it is uint8.
+
+    Returns:
+        y: Shaped like x. The last axis is doubled from a 4-bit type, and halved to one.
+    """
+    return _dtype_cast((x, dst_type, src_format), soc, out)
+
+
+def dynamic_block_quant(
+    x: Array,
+    *,
+    dst_type: DTypeLike = "int8",
+    row_block_size: int = 1,
+    col_block_size: int = 128,
+    soc: str | None = None,
+    out: tuple[Array, Array] | None = None,
+) -> tuple[Array, Array]:
+    """Quantizes each block of a matrix by its own range.
+
+    For each block, scale = max|x| / Q and y = cast(x / scale), where Q is the largest quantized
+    value. Blocks at the edges may be short. A block of zeros gives 0 for both.
+
+    Args:
+        x: float32, float16 or bfloat16; [M, N] or [B, M, N].
+        dst_type: int8, float8_e4m3fn, float8_e5m2 or hifloat8.
+        row_block_size: The rows of a block, up to 1024.
+        col_block_size: The columns of a block, a multiple of 32 up to 1024.
+
+    Returns:
+        y: Shaped like x.
+        scale: float32 [..., ceil(M / row_block_size), ceil(N / col_block_size)].
+    """
+    return _dynamic_block_quant((x, dst_type, row_block_size, col_block_size), soc, out)
+
+
+def dynamic_mx_quant(
+    x: Array,
+    *,
+    axis: int = -1,
+    round_mode: Literal["rint", "round", "floor", "ceil", "trunc"] = "rint",
+    dst_type: DTypeLike = "float4_e2m1",
+    block_size: int = 32,
+    scale_alg: Literal["floor", "round_up"] = "floor",
+    soc: str | None = None,
+    out: tuple[Array, Array] | None = None,
+) -> tuple[Array, Array]:
+    """Quantizes blocks along an axis to an MX format, each by a power of two.
+
+    y = cast(x / 2^e), where e comes from the largest magnitude of the block, and its scale is the
+    E8M0 byte e + 127. A block of zeros has byte 0, one with an infinity or a NaN has byte 255, and
+    the codes of both are 0.
+
+    Args:
+        x: float32, float16 or bfloat16.
+        axis: The axis that is cut into blocks.
+        round_mode: How 4-bit types are rounded. It must be "rint" for float8.
+        dst_type: float4_e2m1, float4_e1m2, float8_e4m3fn or float8_e5m2.
+        block_size: A multiple of 32 up to 1024. The last block may be short.
+        scale_alg: How e is chosen.
+
+    Returns:
+        y: Shaped like x, with the last axis halved for 4-bit types.
+        scale: uint8, shaped like x with a pair of blocks for each index of the axis, and a last
+            axis of 2: [T, ceil(K / 64), 2] for [T, K]. An odd count of blocks is padded with 0.
+    """
+    return _dynamic_mx_quant((x, axis, round_mode, dst_type, block_size, scale_alg), soc, out)
+
+
 def dynamic_quant(
     x: Array,
     *,
@@ -1284,7 +1409,8 @@ def quantize(
 ) -> Array:
     """Quantizes by a given scale and offset.
 
-    y = sat(rint(x / scale + offset)) in float32, or x * scale without div_mode.
+    y = cast(x / scale + offset) in float32, or x * scale without div_mode. The cast rounds to the
+    nearest value and saturates.
 
     Args:
         x: float32, float16 or bfloat16.
@@ -1292,12 +1418,37 @@ def quantize(
         offset: Shaped like scale; a float type, int8, uint8 or int32.
         axis: The axis along which scale varies.
         div_mode: Whether to divide by the scale, or else multiply.
-        dst_type: int8, uint8, int32, or int4, which comes as two values in a byte.
+        dst_type: int8, uint8, int32, float8_e4m3fn, float8_e5m2, hifloat8, or int4, which comes as
+            two values in a byte.
 
     Returns:
         y: Shaped like x, with the last axis halved for int4.
     """
     return _quantize((x, scale, offset, axis, div_mode, dst_type), soc, out)
+
+
+def trans_quant_param(
+    scale: Array,
+    offset: AnyArray | None = None,
+    *,
+    round_mode: int = 0,
+    soc: str | None = None,
+    out: Array | None = None,
+) -> Array:
+    """Encodes scales and offsets as the words that a chip's matrix unit takes.
+
+    Bits 13 to 31 of a word are the top 19 bits of the float32 scale. Bits 37 to 45 are the offset,
+    rounded to even and clamped to [-256, 255], and bit 46 is set.
+
+    Args:
+        scale: float32 [N] or [G, N]. With an offset it is [1], [N] or [1, N].
+        offset: float32 [1], [N] or [1, N].
+        round_mode: 0 cuts the scale to 19 bits, and 1 rounds it, with ties to even.
+
+    Returns:
+        y: int64, shaped like scale, or [N] for a scale of [1].
+    """
+    return _trans_quant_param((scale, offset, round_mode), soc, out)
 
 
 def rotary_embedding(

@@ -47,9 +47,14 @@ Call call_of(const Tensor& x, double scale, double offset, const AscendQuantOpti
 Call call_of(const Tensor& x, const Tensor& req_scale, const AscendRequantOptions& options);
 Call call_of(const Tensor& x0, const Tensor& req_scale, const AscendRequantS16Options& options);
 Call call_of(const Tensor& x, const Tensor& offset, const AscendWeightQuantOptions& options);
+Call call_of(const Tensor& x, const Tensor& scale, const AntiQuantOptions& options);
 Call call_of(const Tensor& x, const DequantSwigluQuantOptions& options);
+Call call_of(const Tensor& x, const DtypeCastOptions& options);
+Call call_of(const Tensor& x, const DynamicBlockQuantOptions& options);
+Call call_of(const Tensor& x, const DynamicMxQuantOptions& options);
 Call call_of(const Tensor& x, const DynamicQuantOptions& options);
 Call call_of(const Tensor& x, const Tensor& scale, const QuantizeOptions& options);
+Call call_of(const Tensor& scale, const TransQuantParamOptions& options);
 Call call_of(const Tensor& query, const Tensor& key, const Tensor& positions,
              const Tensor& cos_sin_cache, std::int64_t head_size,
              const RotaryEmbeddingOptions& options);

@@ -793,6 +793,29 @@ Tensor ascend_weight_quant(const Tensor& x, const Tensor& offset,
   return from_operand<Tensor>(call.outputs[kY]);
 }
 
+Call call_of(const Tensor& x, const Tensor& scale, const AntiQuantOptions& options) {
+  using namespace ops::anti_quant;
+  Call call(def());
+  call.inputs[kX] = to_operand(x);
+  call.inputs[kScale] = to_operand(scale);
+  call.inputs[kOffset] = to_operand(options.offset);
+  call.attrs[kDstType] = to_attr(options.dst_type);
+  if (!options.soc.empty()) call.set_soc(options.soc);
+  return call;
+}
+
+Tensor anti_quant(const Tensor& x, const Tensor& scale, const AntiQuantOptions& options,
+                  const Context& context) {
+  using namespace ops::anti_quant;
+  Call call = call_of(x, scale, options);
+  Outputs out(1);
+  if (options.out) {
+    out[kY] = to_operand(*options.out);
+  }
+  invoke(call, options.out ? &out : nullptr, context);
+  return from_operand<Tensor>(call.outputs[kY]);
+}
+
 Call call_of(const Tensor& x, const DequantSwigluQuantOptions& options) {
   using namespace ops::dequant_swiglu_quant;
   Call call(def());
@@ -820,6 +843,78 @@ DequantSwigluQuantResult dequant_swiglu_quant(const Tensor& x,
                                               const DequantSwigluQuantOptions& options,
                                               const Context& context) {
   using namespace ops::dequant_swiglu_quant;
+  Call call = call_of(x, options);
+  Outputs out(2);
+  if (options.out) {
+    out[kY] = to_operand(options.out->y);
+    out[kScale] = to_operand(options.out->scale);
+  }
+  invoke(call, options.out ? &out : nullptr, context);
+  return {from_operand<Tensor>(call.outputs[kY]), from_operand<Tensor>(call.outputs[kScale])};
+}
+
+Call call_of(const Tensor& x, const DtypeCastOptions& options) {
+  using namespace ops::dtype_cast;
+  Call call(def());
+  call.inputs[kX] = to_operand(x);
+  call.attrs[kDstType] = to_attr(options.dst_type);
+  call.attrs[kSrcFormat] = to_attr(options.src_format);
+  if (!options.soc.empty()) call.set_soc(options.soc);
+  return call;
+}
+
+Tensor dtype_cast(const Tensor& x, const DtypeCastOptions& options, const Context& context) {
+  using namespace ops::dtype_cast;
+  Call call = call_of(x, options);
+  Outputs out(1);
+  if (options.out) {
+    out[kY] = to_operand(*options.out);
+  }
+  invoke(call, options.out ? &out : nullptr, context);
+  return from_operand<Tensor>(call.outputs[kY]);
+}
+
+Call call_of(const Tensor& x, const DynamicBlockQuantOptions& options) {
+  using namespace ops::dynamic_block_quant;
+  Call call(def());
+  call.inputs[kX] = to_operand(x);
+  call.attrs[kDstType] = to_attr(options.dst_type);
+  call.attrs[kRowBlockSize] = to_attr(options.row_block_size);
+  call.attrs[kColBlockSize] = to_attr(options.col_block_size);
+  if (!options.soc.empty()) call.set_soc(options.soc);
+  return call;
+}
+
+DynamicBlockQuantResult dynamic_block_quant(const Tensor& x,
+                                            const DynamicBlockQuantOptions& options,
+                                            const Context& context) {
+  using namespace ops::dynamic_block_quant;
+  Call call = call_of(x, options);
+  Outputs out(2);
+  if (options.out) {
+    out[kY] = to_operand(options.out->y);
+    out[kScale] = to_operand(options.out->scale);
+  }
+  invoke(call, options.out ? &out : nullptr, context);
+  return {from_operand<Tensor>(call.outputs[kY]), from_operand<Tensor>(call.outputs[kScale])};
+}
+
+Call call_of(const Tensor& x, const DynamicMxQuantOptions& options) {
+  using namespace ops::dynamic_mx_quant;
+  Call call(def());
+  call.inputs[kX] = to_operand(x);
+  call.attrs[kAxis] = to_attr(options.axis);
+  call.attrs[kRoundMode] = to_attr(options.round_mode);
+  call.attrs[kDstType] = to_attr(options.dst_type);
+  call.attrs[kBlockSize] = to_attr(options.block_size);
+  call.attrs[kScaleAlg] = to_attr(options.scale_alg);
+  if (!options.soc.empty()) call.set_soc(options.soc);
+  return call;
+}
+
+DynamicMxQuantResult dynamic_mx_quant(const Tensor& x, const DynamicMxQuantOptions& options,
+                                      const Context& context) {
+  using namespace ops::dynamic_mx_quant;
   Call call = call_of(x, options);
   Outputs out(2);
   if (options.out) {
@@ -876,6 +971,28 @@ Tensor quantize(const Tensor& x, const Tensor& scale, const QuantizeOptions& opt
                 const Context& context) {
   using namespace ops::quantize;
   Call call = call_of(x, scale, options);
+  Outputs out(1);
+  if (options.out) {
+    out[kY] = to_operand(*options.out);
+  }
+  invoke(call, options.out ? &out : nullptr, context);
+  return from_operand<Tensor>(call.outputs[kY]);
+}
+
+Call call_of(const Tensor& scale, const TransQuantParamOptions& options) {
+  using namespace ops::trans_quant_param;
+  Call call(def());
+  call.inputs[kScale] = to_operand(scale);
+  call.inputs[kOffset] = to_operand(options.offset);
+  call.attrs[kRoundMode] = to_attr(options.round_mode);
+  if (!options.soc.empty()) call.set_soc(options.soc);
+  return call;
+}
+
+Tensor trans_quant_param(const Tensor& scale, const TransQuantParamOptions& options,
+                         const Context& context) {
+  using namespace ops::trans_quant_param;
+  Call call = call_of(scale, options);
   Outputs out(1);
   if (options.out) {
     out[kY] = to_operand(*options.out);

@@ -41,15 +41,16 @@ struct Float8Encoder {
   }
 };
 
-// Rounds twice, as the hardware does: to bfloat16, and from there by `mode`.
+// Rounds by `mode`. Some of the hardware's operators round to bfloat16 first.
 template <int kMantissa>
 struct Float4Encoder {
   static constexpr int kBits = 4;
   RoundMode mode;
+  bool via_bfloat16;
 
   FOOTHILL_LANE I32 operator()(F32 t) const {
     constexpr int kOne = 127 << 23;  // the lowest binade, in both formats
-    const F32 magnitude = widen_bfloat16(narrow_to_bfloat16(abs(t)));
+    const F32 magnitude = via_bfloat16 ? widen_bfloat16(narrow_to_bfloat16(abs(t))) : abs(t);
     const I32 binade = max(as_int(magnitude) & 0x7F800000, kOne) - kOne;
     const F32 steps = magnitude * as_float((kOne + (kMantissa << 23)) - binade);
     return with_sign<3>(min(round(steps, t < 0.0f) + (binade >> (23 - kMantissa)), 7), t);
@@ -57,7 +58,8 @@ struct Float4Encoder {
 
   FOOTHILL_LANE I32 round(F32 steps, Mask negative) const {
     if (mode == RoundMode::kRint) return nearest_int(steps);
-    if (mode == RoundMode::kRound) return truncate_to_int(steps + 0.5f);
+    // Adding 0.5 itself would carry the float just below 0.5 up to 1.
+    if (mode == RoundMode::kRound) return truncate_to_int(steps + 0x1.FFFFFEp-2f);
     const I32 inward = truncate_to_int(steps);
     if (mode == RoundMode::kTrunc) return inward;
     const Mask outward = mode == RoundMode::kFloor ? negative : !negative;
@@ -106,9 +108,9 @@ FOOTHILL_LANE void visit_encoder(Encoding encoding, const Visitor& visit) {
     case DType::kHiFloat8:
       return visit(HiFloat8Encoder());
     case DType::kFloat4E2M1:
-      return visit(Float4Encoder<1>{encoding.round_mode});
+      return visit(Float4Encoder<1>{encoding.round_mode, encoding.via_bfloat16});
     case DType::kFloat4E1M2:
-      return visit(Float4Encoder<2>{encoding.round_mode});
+      return visit(Float4Encoder<2>{encoding.round_mode, encoding.via_bfloat16});
     default:
       return visit(Int8Encoder());
   }

@@ -10,6 +10,7 @@ namespace foothill {
 struct Encoding {
   DType dtype;
   RoundMode round_mode = RoundMode::kRint;  // only the 4-bit floats have a choice
+  bool via_bfloat16 = false;                // and may be rounded twice, first to bfloat16
 
   constexpr int codes_per_element() const {
     using enum DType;

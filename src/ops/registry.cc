@@ -856,20 +856,27 @@ const OpDef& moe_init_routing::def() {
                         .min_rank = 2,
                         .max_rank = 2},
                        {.name = "scale",
-                        .doc = "float32. In quant_mode \"none\" it is [T], and is carried along "
-                               "with the rows. In \"static\" it is [1], for rint(x * scale + "
-                               "offset). In \"dynamic\" it is [1, H] or a row per active expert, "
-                               "and smooths x before each row is quantized by its own range.",
+                        .doc =
+                            "float32. In quant_mode \"none\" it is [T], and is carried along with "
+                            "the rows. In \"static\" it is [1], for rint(x * scale + offset). In "
+                            "\"dynamic\" it is [1, H] or a row per active expert, and smooths x "
+                            "before each row is quantized by its own range, as it does in "
+                            "\"int4\". The MX modes take none. An 8-bit x that is copied may "
+                            "instead have MX scales, uint8 [T, ceil(H / 64), 2], where H is twice "
+                            "the width of a uint8 or int8 x, which holds float4.",
                         .arity = Arity::kOptional},
                        {.name = "offset",
                         .doc = "float32 [1], in quant_mode \"static\".",
                         .arity = Arity::kOptional}},
             .outputs = {{.name = "expanded_x",
-                         .doc = "[T * k, H], the sorted rows: copies, or int8."},
+                         .doc =
+                             "[T * k, H], the sorted rows: copies, or codes. 4-bit codes halve H."},
                         {.name = "row_idx",
                          .doc = "int32 [T * k], in the form that row_idx_type names."},
                         {.name = "group_list", .doc = "int64, the rows of each active expert."},
-                        {.name = "expanded_scale", .doc = "float32, one per row of expanded_x."}},
+                        {.name = "expanded_scale",
+                         .doc = "float32, one per row of expanded_x; or MX scales, uint8 [T * k, "
+                                "ceil(H / 64), 2]."}},
             .attrs =
                 {{.name = "expert_num",
                   .doc = "The number of experts, which must be given.",
@@ -891,7 +898,8 @@ const OpDef& moe_init_routing::def() {
                   .doc = "Whether and how the rows are quantized.",
                   .type = AttrType::kChoice,
                   .default_value = Choice(RoutingQuantMode::kNone),
-                  .choices = {"none", "static", "dynamic"}},
+                  .choices = {"none", "static", "dynamic", "int4", "mxfp8_e5m2", "mxfp8_e4m3fn",
+                              "mxfp4"}},
                  {.name = "group_list_type",
                   .doc = "As in grouped_matmul. \"pairs\" lists the experts that have rows first.",
                   .type = AttrType::kChoice,
@@ -1421,6 +1429,41 @@ const OpDef& ascend_weight_quant::def() {
   return op;
 }
 
+const OpDef& anti_quant::def() {
+  static const OpDef& op = define(
+      [] {
+        return Signature{
+            .name = "anti_quant",
+            .cann_name = "AscendAntiQuantV2",
+            .summary = "Turns quantized values back into floats, by a given scale and offset",
+            .description =
+                "y = (x + offset) * scale in float32. The offset is added, so negate a zero point.",
+            .inputs = {{.name = "x",
+                        .doc = "int8, int32 (eight int4), float8_e4m3fn, float8_e5m2, or uint8 "
+                               "that holds hifloat8.",
+                        .min_rank = 1},
+                       {.name = "scale",
+                        .doc =
+                            "float32, float16 or bfloat16; [1], or one value for each column of y.",
+                        .min_rank = 1,
+                        .max_rank = 1},
+                       {.name = "offset", .doc = "Like scale.", .arity = Arity::kOptional}},
+            .outputs = {{.name = "y",
+                         .doc = "Shaped like x, with the last axis 8 times as long for int32.",
+                         .dtype_attr = 0}},
+            .attrs = {{.name = "dst_type",
+                       .doc = "float16, bfloat16 or float32.",
+                       .type = AttrType::kDType,
+                       .default_value = DType::kFloat16}},
+            .exactness = Exactness::kSameBits,
+            .backends = Backends::kCpuAndCuda,
+            .torch_npu_names = {{.name = "npu_anti_quant"}},
+            .aclnn_names = {{.name = "aclnnAscendAntiQuant"}}};
+      },
+      implementation);
+  return op;
+}
+
 const OpDef& dequant_swiglu_quant::def() {
   static const OpDef& op = define(
       [] {
@@ -1520,6 +1563,135 @@ const OpDef& dequant_swiglu_quant::def() {
   return op;
 }
 
+const OpDef& dtype_cast::def() {
+  static const OpDef& op = define(
+      [] {
+        return Signature{
+            .name = "dtype_cast",
+            .cann_name = "Cast",
+            .summary = "Converts values between the float types and the low-precision formats",
+            .description =
+                "Rounds once, to the nearest value. Ties go to even, but in hifloat8 away from "
+                "zero. A low-precision result saturates, and has 0 for NaN.",
+            .inputs = {{.name = "x",
+                        .doc = "float32, float16, bfloat16, float8_e4m3fn, float8_e5m2, or uint8 "
+                               "with src_format.",
+                        .min_rank = 1}},
+            .outputs = {{.name = "y",
+                         .doc = "Shaped like x. The last axis is doubled from a 4-bit type, and "
+                                "halved to one.",
+                         .dtype_attr = 0}},
+            .attrs = {{.name = "dst_type",
+                       .doc = "One of x's float types, hifloat8, float4_e2m1, float4_e1m2 or int4.",
+                       .type = AttrType::kDType,
+                       .default_value = DType::kFloat32},
+                      {.name = "src_format",
+                       .doc = "What x holds, if and only if it is uint8.",
+                       .type = AttrType::kChoice,
+                       .default_value = Absent(),
+                       .choices = {"hifloat8", "float4_e2m1", "float4_e1m2", "int4"}}},
+            .exactness = Exactness::kSameBits,
+            .backends = Backends::kCpuAndCuda,
+            .torch_npu_names = {{.name = "npu_dtype_cast"}},
+            .aclnn_names = {{.name = "aclnnCast"}}};
+      },
+      implementation);
+  return op;
+}
+
+const OpDef& dynamic_block_quant::def() {
+  static const OpDef& op = define(
+      [] {
+        return Signature{
+            .name = "dynamic_block_quant",
+            .cann_name = "DynamicBlockQuant",
+            .summary = "Quantizes each block of a matrix by its own range",
+            .description =
+                "For each block, scale = max|x| / Q and y = cast(x / scale), where Q is the "
+                "largest quantized value. Blocks at the edges may be short. A block of zeros gives "
+                "0 for both.",
+            .inputs = {{.name = "x",
+                        .doc = "float32, float16 or bfloat16; [M, N] or [B, M, N].",
+                        .min_rank = 2,
+                        .max_rank = 3}},
+            .outputs = {{.name = "y", .doc = "Shaped like x.", .dtype_attr = 0},
+                        {.name = "scale",
+                         .doc =
+                             "float32 [..., ceil(M / row_block_size), ceil(N / col_block_size)]."}},
+            .attrs = {{.name = "dst_type",
+                       .doc = "int8, float8_e4m3fn, float8_e5m2 or hifloat8.",
+                       .type = AttrType::kDType,
+                       .default_value = DType::kInt8},
+                      {.name = "row_block_size",
+                       .doc = "The rows of a block, up to 1024.",
+                       .type = AttrType::kInt,
+                       .default_value = int64_t{1}},
+                      {.name = "col_block_size",
+                       .doc = "The columns of a block, a multiple of 32 up to 1024.",
+                       .type = AttrType::kInt,
+                       .default_value = int64_t{128}}},
+            .exactness = Exactness::kSameBits,
+            .backends = Backends::kCpuAndCuda,
+            .torch_npu_names = {{.name = "npu_dynamic_block_quant"}},
+            .aclnn_names = {{.name = "aclnnDynamicBlockQuant"}}};
+      },
+      implementation);
+  return op;
+}
+
+const OpDef& dynamic_mx_quant::def() {
+  static const OpDef& op = define(
+      [] {
+        return Signature{
+            .name = "dynamic_mx_quant",
+            .cann_name = "DynamicMxQuant",
+            .summary = "Quantizes blocks along an axis to an MX format, each by a power of two",
+            .description =
+                "y = cast(x / 2^e), where e comes from the largest magnitude of the block, and its "
+                "scale is the E8M0 byte e + 127. A block of zeros has byte 0, one with an infinity "
+                "or a NaN has byte 255, and the codes of both are 0.",
+            .inputs = {{.name = "x",
+                        .doc = "float32, float16 or bfloat16.",
+                        .min_rank = 1,
+                        .max_rank = 7}},
+            .outputs = {{.name = "y",
+                         .doc = "Shaped like x, with the last axis halved for 4-bit types.",
+                         .dtype_attr = 2},
+                        {.name = "scale",
+                         .doc = "uint8, shaped like x with a pair of blocks for each index of the "
+                                "axis, and a last axis of 2: [T, ceil(K / 64), 2] for [T, K]. An "
+                                "odd count of blocks is padded with 0."}},
+            .attrs = {{.name = "axis",
+                       .doc = "The axis that is cut into blocks.",
+                       .type = AttrType::kInt,
+                       .default_value = int64_t{-1}},
+                      {.name = "round_mode",
+                       .doc = "How 4-bit types are rounded. It must be \"rint\" for float8.",
+                       .type = AttrType::kChoice,
+                       .default_value = Choice(RoundMode::kRint),
+                       .choices = {"rint", "round", "floor", "ceil", "trunc"}},
+                      {.name = "dst_type",
+                       .doc = "float4_e2m1, float4_e1m2, float8_e4m3fn or float8_e5m2.",
+                       .type = AttrType::kDType,
+                       .default_value = DType::kFloat4E2M1},
+                      {.name = "block_size",
+                       .doc = "A multiple of 32 up to 1024. The last block may be short.",
+                       .type = AttrType::kInt,
+                       .default_value = int64_t{32}},
+                      {.name = "scale_alg",
+                       .doc = "How e is chosen.",
+                       .type = AttrType::kChoice,
+                       .default_value = Choice(MxScaleAlg::kFloor),
+                       .choices = {"floor", "round_up"}}},
+            .exactness = Exactness::kSameBits,
+            .backends = Backends::kCpuAndCuda,
+            .torch_npu_names = {{.name = "npu_dynamic_mx_quant"}},
+            .aclnn_names = {{.name = "aclnnDynamicMxQuant"}}};
+      },
+      implementation);
+  return op;
+}
+
 const OpDef& dynamic_quant::def() {
   static const OpDef& op = define(
       [] {
@@ -1587,7 +1759,8 @@ const OpDef& quantize::def() {
             .cann_name = "Quantize",
             .summary = "Quantizes by a given scale and offset",
             .description =
-                "y = sat(rint(x / scale + offset)) in float32, or x * scale without div_mode.",
+                "y = cast(x / scale + offset) in float32, or x * scale without div_mode. The cast "
+                "rounds to the nearest value and saturates.",
             .inputs = {{.name = "x", .doc = "float32, float16 or bfloat16.", .min_rank = 1},
                        {.name = "scale",
                         .doc =
@@ -1607,13 +1780,49 @@ const OpDef& quantize::def() {
                        .type = AttrType::kBool,
                        .default_value = true},
                       {.name = "dst_type",
-                       .doc = "int8, uint8, int32, or int4, which comes as two values in a byte.",
+                       .doc = "int8, uint8, int32, float8_e4m3fn, float8_e5m2, hifloat8, or int4, "
+                              "which comes as two values in a byte.",
                        .type = AttrType::kDType,
                        .default_value = DType::kInt8}},
             .exactness = Exactness::kSameBits,
             .backends = Backends::kCpuAndCuda,
             .torch_npu_names = {{.name = "npu_quantize"}},
             .aclnn_names = {{.name = "aclnnQuantize"}}};
+      },
+      implementation);
+  return op;
+}
+
+const OpDef& trans_quant_param::def() {
+  static const OpDef& op = define(
+      [] {
+        return Signature{
+            .name = "trans_quant_param",
+            .cann_name = "TransQuantParamV2",
+            .summary = "Encodes scales and offsets as the words that a chip's matrix unit takes",
+            .description =
+                "Bits 13 to 31 of a word are the top 19 bits of the float32 scale. Bits 37 to 45 "
+                "are the offset, rounded to even and clamped to [-256, 255], and bit 46 is set.",
+            .inputs = {{.name = "scale",
+                        .doc = "float32 [N] or [G, N]. With an offset it is [1], [N] or [1, N].",
+                        .min_rank = 1,
+                        .max_rank = 2},
+                       {.name = "offset",
+                        .doc = "float32 [1], [N] or [1, N].",
+                        .arity = Arity::kOptional,
+                        .min_rank = 1,
+                        .max_rank = 2}},
+            .outputs = {{.name = "y",
+                         .doc = "int64, shaped like scale, or [N] for a scale of [1]."}},
+            .attrs = {{.name = "round_mode",
+                       .doc = "0 cuts the scale to 19 bits, and 1 rounds it, with ties to even.",
+                       .type = AttrType::kInt,
+                       .default_value = int64_t{0}}},
+            .exactness = Exactness::kSameBits,
+            .backends = Backends::kCpuAndCuda,
+            .torch_npu_names = {{.name = "npu_trans_quant_param"}},
+            .aclnn_names = {{.name = "aclnnTransQuantParamV2"},
+                            {.name = "aclnnTransQuantParamV3"}}};
       },
       implementation);
   return op;
@@ -1822,9 +2031,14 @@ std::vector<const OpDef*> registry() {
           &ascend_requant::def(),
           &ascend_requant_s16::def(),
           &ascend_weight_quant::def(),
+          &anti_quant::def(),
           &dequant_swiglu_quant::def(),
+          &dtype_cast::def(),
+          &dynamic_block_quant::def(),
+          &dynamic_mx_quant::def(),
           &dynamic_quant::def(),
           &quantize::def(),
+          &trans_quant_param::def(),
           &rotary_embedding::def(),
           &rotary_mul::def(),
           &rotary_mul_backward::def(),

@@ -12,27 +12,32 @@
 
 namespace foothill {
 
-// Whether rows are copied, or quantized by a given scale or by their own range.
-enum class RoutingQuantMode { kNone, kStatic, kDynamic };
+// Whether rows are copied, or quantized: to int8 by a given scale, to int8 or int4 by their own
+// range, or to an MX format in blocks of 32. The scales of MX float8 are rounded up, from a
+// magnitude that is cut to bfloat16 if x is float16. Those of MX float4, which is e2m1, follow
+// OCP's floor rule.
+enum class RoutingQuantMode { kNone, kStatic, kDynamic, kInt4, kMxFp8E5M2, kMxFp8E4M3FN, kMxFp4 };
 
 // Whether row_idx gives each pair's row, or each row's pair.
 enum class RowIdxType { kGather, kScatter };
 
 struct MoeInitRoutingResult {
-  // [T * k, H], the sorted rows: copies, or int8.
+  // [T * k, H], the sorted rows: copies, or codes. 4-bit codes halve H.
   Tensor expanded_x;
   // int32 [T * k], in the form that row_idx_type names.
   Tensor row_idx;
   // int64, the rows of each active expert.
   Tensor group_list;
-  // float32, one per row of expanded_x.
+  // float32, one per row of expanded_x; or MX scales, uint8 [T * k, ceil(H / 64), 2].
   Tensor expanded_scale;
 };
 
 struct MoeInitRoutingOptions {
   // float32. In quant_mode "none" it is [T], and is carried along with the rows. In "static" it is
   // [1], for rint(x * scale + offset). In "dynamic" it is [1, H] or a row per active expert, and
-  // smooths x before each row is quantized by its own range.
+  // smooths x before each row is quantized by its own range, as it does in "int4". The MX modes
+  // take none. An 8-bit x that is copied may instead have MX scales, uint8 [T, ceil(H / 64), 2],
+  // where H is twice the width of a uint8 or int8 x, which holds float4.
   std::optional<Tensor> scale{};
   // float32 [1], in quant_mode "static".
   std::optional<Tensor> offset{};

@@ -18,14 +18,15 @@ struct QuantizeOptions {
   std::int64_t axis = -1;
   // Whether to divide by the scale, or else multiply.
   bool div_mode = true;
-  // int8, uint8, int32, or int4, which comes as two values in a byte.
+  // int8, uint8, int32, float8_e4m3fn, float8_e5m2, hifloat8, or int4, which comes as two values in
+  // a byte.
   DType dst_type = DType::kInt8;
   std::string soc{};
   std::optional<Tensor> out{};
 };
 
-// Quantizes by a given scale and offset. y = sat(rint(x / scale + offset)) in float32, or x * scale
-// without div_mode.
+// Quantizes by a given scale and offset. y = cast(x / scale + offset) in float32, or x * scale
+// without div_mode. The cast rounds to the nearest value and saturates.
 //
 // x: float32, float16 or bfloat16.
 // scale: Any of those types; one value, or one for each index along the axis.

@@ -12,8 +12,26 @@ void example() {
   EXPECT_EQ(values_of<std::int64_t>(totals), (Longs{2, 2, 4}));
 }
 
+void add_low_bit_samples(Samples& all) {
+  int turn = 0;
+  for (const int width : {38, 128, 2088}) {
+    const Tensor ids = ids_below(4, {3, 2});
+    MoeInitRoutingOptions o{.expert_num = 4, .expert_start = 1};
+    for (const auto mode : {RoutingQuantMode::kInt4, RoutingQuantMode::kMxFp8E5M2,
+                            RoutingQuantMode::kMxFp8E4M3FN, RoutingQuantMode::kMxFp4}) {
+      o.quant_mode = mode;
+      const Tensor x = moderate(kFloatDTypes[++turn % 3], {3, width});
+      all.push_back({concat("low bit, turn ", turn), call_of(x, ids, o)});
+    }
+    o.quant_mode = RoutingQuantMode::kNone;
+    o.scale = wild(kUInt8, {3, ceil_div(width, 64), 2});
+    all.push_back({concat("MX rows of ", width), call_of(wild(kFloat8E5M2, {3, width}), ids, o)});
+  }
+}
+
 void add_samples(Samples& all) {
   using enum RoutingQuantMode;
+  add_low_bit_samples(all);
   int turn = 0;
   for (const auto& [tokens, slots, width, experts] :
        std::initializer_list<std::array<int, 4>>{{1, 1, 1, 1},
@@ -56,7 +74,7 @@ void add_wild_tables(Samples& all, int64_t entries, int top) {
 
 GpuPlans gpu_plans() {
   return {{"traversal", "passes", "access"},
-          {{{"a thread per vector"}, kAccesses},
+          {{{"a thread per vector", "a team per scale"}, kAccesses},
            {kWholeRows, {"one"}, kAccesses},
            {{"several blocks per row"}, {"one", kTwoPasses}, kAccesses}}};
 }

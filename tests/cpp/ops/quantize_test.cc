@@ -14,7 +14,7 @@ void example() {
 
 void add_samples(Samples& all) {
   int turn = 0;
-  for (const DType dtype : {kInt8, kUInt8, kInt32, kInt4}) {
+  for (const DType dtype : {kInt8, kUInt8, kInt32, kInt4, kFloat8E4M3FN, kHiFloat8}) {
     for (const Shape& shape : {Shape{3, 5, 16}, Shape{2, 3, 38}, Shape{0, 2, 8}}) {
       for (const int axis : {0, 1, 2}) {
         const Shape channels{axis == 0 ? 1 : shape[axis]};

@@ -11,7 +11,7 @@ from support.tracing import compiled, jit_trace
 
 from .calls import GROUPED, TOTALS, W, allow_nd_weights
 from .helpers import factors, find, on_npu, signed
-from .operators import CALLS
+from .operators import CALLS, CALLS_ON_950
 
 pytestmark = [pytest.mark.usefixtures("fresh_dynamo"), allow_nd_weights]
 
@@ -42,7 +42,7 @@ def test_the_samples_cover_every_operator():
     from foothill.npu._operators.translation import OPERATORS
 
     names = {f"{op.namespace}.{op.name}".removeprefix("npu.") for op in OPERATORS}
-    assert names == CALLS.keys()
+    assert names == CALLS.keys() | CALLS_ON_950.keys()
 
 
 @cases("name", CALLS)

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import foothill
-from ops import dynamic_quant, quantize
+from ops import dynamic_mx_quant, dynamic_quant, quantize
 from ops import moe_init_routing as op
 from support import (
     BF16,
@@ -29,6 +29,11 @@ from support import (
 from support.draw import FACTORS
 from support.out import blank
 
+MX_MODES = {
+    "mxfp8_e5m2": dict(dst_type="float8_e5m2", scale_alg="round_up"),
+    "mxfp8_e4m3fn": dict(dst_type="float8_e4m3fn", scale_alg="round_up"),
+    "mxfp4": dict(dst_type="float4_e2m1"),
+}
 FLOATS = [F32, F16, BF16]
 STATIC = dict(quant_mode="static", scale=F32([17.5]), offset=F32([-0.5]))
 
@@ -43,6 +48,19 @@ def _group_list(counts, start, expert_num, group_list_type):
         return counts.cumsum() if group_list_type == "totals" else counts
     pairs = [[start + i, count] for i, count in enumerate(counts) if count]
     return np.array(pairs + [[0, 0]] * (expert_num - len(pairs)), np.int64)
+
+
+def _expanded(x, scale, offset, quant_mode):
+    """The row and the scale that each of some tokens gets."""
+    if quant_mode == "none":
+        return x, np.zeros(len(x), F32) if scale is None else scale
+    if quant_mode == "static":
+        return quantize.oracle(x, scale, offset, div_mode=False), np.zeros(len(x), F32)
+    if quant_mode in MX_MODES:
+        cuts = quant_mode != "mxfp4" and x.dtype == F16
+        return dynamic_mx_quant.oracle(x, **MX_MODES[quant_mode], cuts_to_bfloat16=cuts)
+    dst_type = "int4" if quant_mode == "int4" else "int8"
+    return dynamic_quant.oracle(x, smooth_scales=scale, dst_type=dst_type)[:2]
 
 
 def oracle(
@@ -64,8 +82,15 @@ def oracle(
     active = range(expert_start, expert_num if expert_end == -1 else expert_end)
     order = sorted(range(len(ids)), key=lambda p: ids[p] if ids[p] >= active.start else expert_num)
     rows = min(len(ids), active_num) if active_num > 0 else len(ids)
-    y = np.zeros((rows, x.shape[1]), x.dtype if quant_mode == "none" else np.int8)
-    y_scale = np.zeros(rows, np.float32)
+
+    def expanded(token, expert):
+        if scale is None or quant_mode == "static":
+            own = scale
+        else:
+            own = scale[token] if quant_mode == "none" else scale[expert % len(scale)]
+        return _expanded(x[token], own, offset, quant_mode)
+
+    y, y_scale = (np.zeros((rows, *a.shape[1:]), a.dtype) for a in expanded(slice(0), 0))
     row_idx = np.full(len(ids), -1, np.int32)
     for row, pair in enumerate(order):
         if ids[pair] not in active:
@@ -74,13 +99,7 @@ def oracle(
         if row >= rows:
             continue
         token = pair // expert_idx.shape[1]
-        if quant_mode == "none":
-            y[row], y_scale[row] = x[token], 0 if scale is None else scale[token]
-        elif quant_mode == "static":
-            y[row] = quantize.oracle(x[token], scale, offset, div_mode=False)
-        else:
-            factors = None if scale is None else scale[(ids[pair] - active.start) % len(scale)]
-            y[row], y_scale[row], _ = dynamic_quant.oracle(x[token], smooth_scales=factors)
+        (y[row],), (y_scale[row],) = expanded([token], ids[pair] - active.start)
     counts = np.array([ids.count(expert) for expert in active], np.int64)
     return (
         y,
@@ -103,14 +122,19 @@ OTHER_NAMES = ["npu_moe_init_routing_v2"]
 
 def draw_call(draw):
     args = draw.choices("quant_mode", "group_list_type", "row_idx_type")
+    if draw.soc not in (None, "ascend950"):
+        args["quant_mode"] = draw.one_of("none", "static", "dynamic")
     mode, experts = args["quant_mode"], draw.one_of(1, 2, 5, 9, 70)
-    tokens, width = draw.shape((2, 2))
+    tokens, width = draw.shape((2, 2), multiple=2 if mode.endswith("4") else 1)
     if mode != "none" and draw.chance(0.9):  # The oracle quantizes a row at a time.
         tokens = min(tokens, draw.integer(1, 20))
-    width, slots = width or 1, 1 if tokens > 40 else draw.integer(0, 4)
+    width, slots = width or 2, 1 if tokens > 40 else draw.integer(0, 4)
     start = draw.one_of(0, draw.integer(0, experts - 1))
     end = draw.one_of(experts, draw.integer(start + 1, experts))
     dtypes = None if mode == "none" else ["float32", "float16", "bfloat16"]
+    int4_on_chip = mode == "int4" and draw.soc is not None
+    if int4_on_chip:
+        dtypes.remove("float16")
     args |= dict(
         x=draw.tensor("x", (tokens, width), among=dtypes),
         expert_idx=draw.tensor("expert_idx", (tokens, slots), (-1, experts - 1)),
@@ -121,9 +145,14 @@ def draw_call(draw):
     )
     if mode == "static":
         args |= dict(scale=draw.tensor("scale", 1), offset=draw.tensor("offset", 1))
-    elif draw.chance():
-        shape = tokens if mode == "none" else (draw.one_of(1, end - start), width)
-        args["scale"] = draw.tensor("scale", shape, FACTORS)
+    elif mode not in MX_MODES and draw.chance():
+        smoothing_rows = 1 if int4_on_chip else draw.one_of(1, end - start)
+        if draw.dtype("scale") == "uint8":
+            pairs = -(-width // (32 if args["x"].dtype.kind in "iu" else 64))
+            args["scale"] = draw.signed((tokens, pairs, 2), "uint8")
+        else:
+            shape = tokens if mode == "none" else (smoothing_rows, width)
+            args["scale"] = draw.tensor("scale", shape, FACTORS)
     return args
 
 
@@ -180,6 +209,24 @@ def test_every_width(isa, dtype):
 @cases("dtype", [I8, np.uint8, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2])
 def test_quantized_rows_take_their_scales_along(dtype):
     op.check(**call(x=signed((5, 9), I8).view(dtype), scale=factors(5)))
+
+
+@cases("dtype, pairs", [(ml_dtypes.float8_e4m3fn, 2), (np.uint8, 3)])
+def test_mx_rows_take_their_scales_along(dtype, pairs):
+    op.check(**call(x=signed((5, 70), I8).view(dtype), scale=signed((5, pairs, 2), np.uint8)))
+
+
+@cases("mode", [*MX_MODES, "int4"])
+@cases("dtype", FLOATS)
+def test_low_bit_rows(dtype, mode):
+    for width in 2, 96, 2090:
+        op.check_reproducible(**call(3, 2, width, dtype=dtype, quant_mode=mode, expert_start=1))
+
+
+def test_mx_float8_cuts_a_float16_magnitude_to_bfloat16():
+    for dtype, byte in (F16, 127), (F32, 128):
+        x, ids = np.array([[449]], dtype), I32([[0]])
+        assert op(x, ids, expert_num=1, quant_mode="mxfp8_e4m3fn")[3].tolist() == [[[byte, 0]]]
 
 
 @cases("dtype", [F16, BF16])
@@ -242,6 +289,13 @@ def test_same_bits_on_any_threads():
         ("offset", call(**STATIC | dict(offset=None))),
         ("offset", call(quant_mode="dynamic", offset=F32([0]))),
         ("quant_mode", call(quant_mode="mxfp8")),
+        ("quant_mode", call(quant_mode="mxfp4", soc="ascend910b")),
+        ("x", call(width=7, quant_mode="int4")),
+        ("x", call(dtype=F16, quant_mode="int4", soc="ascend950")),
+        ("scale", call(quant_mode="int4", scale=factors(6, 8), soc="ascend950")),
+        ("scale", call(quant_mode="mxfp4", scale=factors(1, 8))),
+        ("scale", call(scale=signed((5, 1, 2), np.uint8))),
+        ("scale", call(dtype=I8, scale=signed((5, 2, 2), np.uint8))),
     ],
 )
 def test_refusals(verdict, args):

@@ -20,7 +20,7 @@ from support import (
     wrong,
 )
 
-OUTPUTS = ["int8", "uint8", "int32", "int4"]
+OUTPUTS = ["int8", "uint8", "int32", "int4", "float8_e4m3fn", "float8_e5m2", "hifloat8"]
 ONE = F32([1])
 
 
@@ -35,8 +35,8 @@ def oracle(x, scale, offset=None, *, axis=-1, div_mode=True, dst_type="int8"):
     t = (np.divide if div_mode else np.multiply)(x.astype(np.float32), along_axis(scale))
     if offset is not None:
         t = t + along_axis(offset)
-    if dst_type == "int4":
-        return formats.pack(formats.encode(t, "int4"), "int4")
+    if dst_type not in ("int8", "uint8", "int32"):
+        return formats.cast(t, dst_type)
     limits = np.iinfo(dst_type)
     nearest = np.rint(np.where(np.isnan(t), 0, formats.widen(t)))
     return np.clip(nearest, limits.min, limits.max).astype(dst_type, order="C")
@@ -159,7 +159,8 @@ def test_int4_with_a_channel_axis_before_axes_of_two():
         ("offset", dict(scale=ONE, offset=factors(4))),
         ("offset", dict(offset=signed(4, I64))),
         ("axis", dict(axis=2)),
-        ("dst_type", dict(dst_type="float8_e5m2")),
+        ("dst_type", dict(dst_type="float4_e2m1")),
+        ("dst_type", dict(soc="ascend910b", dst_type="float8_e5m2")),
         (OK, dict(soc="ascend910b", offset=signed(4, I8))),
         ("offset", dict(soc="ascend910b", offset=factors(4))),
         ("dst_type", dict(soc="ascend910b", dst_type="int4")),

@@ -126,6 +126,11 @@ def pack(codes, name):
     return codes.astype(np.uint8, order="C").view(_STORAGE.get(name, np.uint8))
 
 
+def cast(values, name, mode=None):
+    """`encode` and `pack`, by default with the format's own rounding."""
+    return pack(encode(values, name, mode or ("round" if name == "hifloat8" else "rint")), name)
+
+
 def unpack(array, name):
     """The inverse of `pack`."""
     codes = np.ascontiguousarray(array).view(np.uint8)

@@ -8,7 +8,9 @@ from foothill.npu._operators import (  # noqa: F401, as importing them declares 
     attention_fusion,
     attention_inference,
     attention_laser,
+    block_quant,
     cache,
+    casts,
     dtype_codes,
     encoded_scales,
     float_matmul,
@@ -22,6 +24,7 @@ from foothill.npu._operators import (  # noqa: F401, as importing them declares 
     rotary,
     routing,
     sampling,
+    swiglu_block_quant,
     swiglu_quant,
     third_party,
 )

@@ -82,6 +82,10 @@ def dtype_name(parameter: str, code: int | None) -> str:
     return _NAMES[code]
 
 
+def is_dtype_code(code: int) -> bool:
+    return code in _NAMES
+
+
 def is_torch_code(code: int | None) -> bool:
     """Says whether a torch.dtype was passed, which some adapters tell from torch_npu's own."""
     return code in _TORCH_CODES.values()

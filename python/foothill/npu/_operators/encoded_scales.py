@@ -7,7 +7,8 @@ integer, and bit 46 is set.
 import torch
 from torch import Tensor
 
-from foothill.npu._operators.translation import choose, operator, refusal
+import foothill
+from foothill.npu._operators.translation import on_chip, operator
 
 _DROPPED_BITS = 13
 _OFFSET_SHIFT = 37
@@ -17,34 +18,12 @@ _OFFSET_SHIFT = 37
     "npu::npu_trans_quant_param(Tensor scale, Tensor? offset=None, int? round_mode=0) -> Tensor"
 )
 def trans_quant_param(scale: Tensor, offset: Tensor | None, round_mode: int | None) -> Tensor:
-    shorten = choose("round_mode", round_mode or 0, {0: cut_scale, 1: _round_scale})
-    for name, tensor in ("scale", scale), ("offset", offset):
-        if tensor is not None and (tensor.dtype != torch.float32 or tensor.ndim not in (1, 2)):
-            raise refusal(
-                name, f"must be float32 of rank 1 or 2, got {tensor.dtype} {tensor.shape}"
-            )
-    encoded = (shorten(scale.contiguous()).view(torch.int32).long() & 0xFFFFFFFF) | (1 << 46)
-    if offset is None:
-        return encoded
-    for name, tensor in ("scale", scale), ("offset", offset):
-        if tensor.ndim == 2 and tensor.shape[0] != 1:
-            raise refusal(name, f"must be one row when there is an offset, got {tensor.shape}")
-    columns, given = scale.shape[-1], offset.shape[-1]
-    if given not in (1, columns) and scale.shape != (1,):
-        raise refusal("offset", f"must have 1 or {columns} columns like scale, got {given}")
-    return encoded | ((round_offset(offset).flatten().long() & 0x1FF) << _OFFSET_SHIFT)
+    return on_chip(foothill.trans_quant_param)(scale, offset, round_mode=round_mode or 0)
 
 
 def cut_scale(scale: Tensor) -> Tensor:
     """Returns the float32 scale that is left after encoding."""
     return (scale.view(torch.int32) & (-1 << _DROPPED_BITS)).view(torch.float32)
-
-
-def _round_scale(scale: Tensor) -> Tensor:
-    """Returns the nearest scale that can be encoded, with ties to even."""
-    bits = scale.view(torch.int32)
-    carry = (1 << (_DROPPED_BITS - 1)) - 1 + ((bits >> _DROPPED_BITS) & 1)
-    return cut_scale(torch.where(scale.isnan(), bits, bits + carry).view(torch.float32))
 
 
 def round_offset(offset: Tensor) -> Tensor:

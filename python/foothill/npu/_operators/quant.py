@@ -8,7 +8,7 @@ from torch import Tensor
 
 import foothill
 from foothill.npu._operators.dtype_codes import dtype_name, is_torch_code
-from foothill.npu._operators.translation import lacking, on_chip, operator, refusal
+from foothill.npu._operators.translation import on_chip, operator, refusal
 from foothill.npu._settings import settings
 
 _DYNAMIC_QUANT = """(Tensor input, *, Tensor? smooth_scales=None, Tensor? group_index=None,
@@ -68,6 +68,7 @@ _DIVIDED_TYPES = {
     "int32": "int32",
 }
 _MULTIPLIED_TYPES = {"qint8": "int8", "int8": "int8", "quint4x2": "int4", "int32": "int4"}
+_FLOAT_TYPES = {name: name for name in ("float8_e4m3fn", "float8_e5m2", "hifloat8")}
 
 
 @operator(
@@ -82,10 +83,12 @@ def quantize(
     types = _DIVIDED_TYPES if div_mode else _MULTIPLIED_TYPES
     if div_mode and name != "hifloat8" and not is_torch_code(dtype):
         raise refusal("dtype", f"must be a torch.dtype with {div_mode=}, got torch_npu.{name}")
-    if name in ("hifloat8", "float8_e4m3fn", "float8_e5m2"):
-        raise lacking(f"dtype={name}")
+    if settings.soc == "ascend950":
+        types = types | _FLOAT_TYPES
     if name not in types:
-        raise refusal("dtype", f"must be one of {list(types)} with {div_mode=}, got {name}")
+        raise refusal(
+            "dtype", f"must be one of {list(types)} on {settings.soc} with {div_mode=}, got {name}"
+        )
     is_4_bit = types[name] == "int4"
     if is_4_bit:
         require_whole_int32s("self", self, name)

@@ -14,7 +14,9 @@ from foothill.npu._operators.translation import choose, lacking, on_chip, operat
 from foothill.npu._settings import settings
 
 _ROUTING = "npu_moe_init_routing_v2"
-_QUANT_MODES: dict[int, Any] = {-1: "none", 0: "static", 1: "dynamic"}
+_MX_MODES = {2: "mxfp8_e5m2", 3: "mxfp8_e4m3fn", 9: "mxfp4"}
+_QUANT_MODES: dict[int, Any] = {-1: "none", 0: "static", 1: "dynamic", **_MX_MODES, 13: "int4"}
+_FLOAT8 = torch.float8_e4m3fn, torch.float8_e5m2
 _ROW_IDX_TYPES: dict[int, Any] = {0: "gather", 1: "scatter"}
 
 
@@ -40,9 +42,14 @@ def init_routing(
     row_idx_type: int,
     x_dtype: int | None,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    if quant_mode > 1:
+    if quant_mode > 1 and quant_mode not in _QUANT_MODES:
         raise lacking(f"{quant_mode=}")
-    _check_tokens(x, x_dtype, scale, quant_mode)
+    if quant_mode > 1 and settings.soc != "ascend950":
+        raise refusal("quant_mode", f"must be -1, 0 or 1 on {settings.soc}, got {quant_mode}")
+    _check_tokens(x, x_dtype, quant_mode)
+    mx_scale = _mx_scale(x, x_dtype, scale) if quant_mode == -1 else None
+    if quant_mode in _MX_MODES:  # which do not smooth
+        scale = None
     if active_expert_range and not (
         len(active_expert_range) == 2
         and 0 <= active_expert_range[0] < active_expert_range[1] <= expert_num
@@ -69,9 +76,9 @@ def init_routing(
         expert_tokens_num_flag, expert_tokens_num_type, row_idx_type = True, 0, 0
 
     y, row_idx, counts, y_scale = on_chip(foothill.moe_init_routing)(
-        x,
+        x.view(torch.uint8) if x.dtype == torch.float4_e2m1fn_x2 else x,
         expert_idx,
-        scale=scale,
+        scale=scale if mx_scale is None else mx_scale,
         offset=offset,
         expert_num=expert_num,
         expert_start=start,
@@ -81,6 +88,10 @@ def init_routing(
         group_list_type=choose("expert_tokens_num_type", expert_tokens_num_type, GROUP_LIST_TYPES),
         row_idx_type=choose("row_idx_type", row_idx_type, _ROW_IDX_TYPES),
     )
+    if quant_mode == -1:
+        y = y.view(x.dtype)
+    elif y.dtype in _FLOAT8:
+        y_scale = y_scale.flatten(1).view(torch.float8_e8m0fnu)
     if on_310p:
         counts = counts.int()
         if quant_mode == -1:  # in the scale's place, the counts before capacity, never asked for
@@ -88,18 +99,39 @@ def init_routing(
     return y, row_idx, counts if expert_tokens_num_flag else wipe(counts), y_scale
 
 
-def _check_tokens(x: Tensor, x_dtype: int | None, scale: Tensor | None, quant_mode: int) -> None:
+def _holds_float4(x: Tensor, x_dtype: int | None) -> bool:
+    is_tagged = x_dtype == OWN_CODES["float4_e2m1fn_x2"] and x.dtype in (torch.uint8, torch.int8)
+    return is_tagged or x.dtype == torch.float4_e2m1fn_x2
+
+
+def _check_tokens(x: Tensor, x_dtype: int | None, quant_mode: int) -> None:
     """x_dtype tags rows that are only copied. Otherwise torch_npu heeds just its 4-bit types."""
     if quant_mode == 1 and x_dtype == OWN_CODES["int4"]:
-        raise refusal("x_dtype", "must not be int4 with quant_mode=1, which gives int8")
+        raise refusal("x_dtype", "must not be int4 with quant_mode=1. For int4, use quant_mode=13")
+    if quant_mode == 13 and x_dtype not in (None, OWN_CODES["int4"]):
+        raise refusal("x_dtype", f"must be torch_npu.int4 or None with {quant_mode=}")
+    if _holds_float4(x, x_dtype):
+        if settings.soc != "ascend950":
+            raise refusal("x_dtype", f"must not be float4 on {settings.soc}")
+        return
     is_hifloat8 = (x_dtype, x.dtype) == (OWN_CODES["hifloat8"], torch.uint8)
     if (quant_mode == -1 and not is_hifloat8) or x_dtype == OWN_CODES["float4_e2m1fn_x2"]:
         require_own_dtype("x_dtype", x_dtype, x)
-    if scale is not None and x.dtype in (torch.float8_e4m3fn, torch.float8_e5m2):
-        if scale.dtype != torch.float32:
-            raise lacking("scale in the MX format")
-        if settings.soc == "ascend950" and quant_mode == -1:  # which reads any scale as E8M0
-            warn_refused(_ROUTING, f"scale of float32 for x of {x.dtype}")
+
+
+def _mx_scale(x: Tensor, x_dtype: int | None, scale: Tensor | None) -> Tensor | None:
+    """Returns the scale of rows that are copied as uint8, if it holds E8M0 bytes."""
+    if scale is None:
+        return None
+    is_float4, is_bytes = _holds_float4(x, x_dtype), scale.element_size() == 1
+    if is_bytes and (is_float4 or x.dtype in _FLOAT8):
+        return scale.view(torch.uint8)
+    if is_bytes or is_float4:
+        wanted = "E8M0 bytes for float4" if is_float4 else f"float32 for x of {x.dtype}"
+        raise refusal("scale", f"must be {wanted}, got {scale.dtype}")
+    if x.dtype in _FLOAT8 and settings.soc == "ascend950":  # which reads any scale as E8M0
+        warn_refused(_ROUTING, f"scale of float32 for x of {x.dtype}")
+    return None
 
 
 def _warn_of_310p(x: Tensor, quant_mode: int, is_partial: bool) -> None:

@@ -85,6 +85,15 @@ def renamed(
     OPERATORS.append(Operator(schema, function, ours, names, gradient))
 
 
+def translation_of(overload: str) -> Callable[..., Any]:
+    """Returns one of torch_npu's operators for a composition to call, with its schema's defaults.
+
+    It takes backing tensors, and leaves its refusals for the composition to put its name to.
+    """
+    found = next(each for each in OPERATORS if (each.namespace, each.overload) == ("npu", overload))
+    return lambda *args, **kwargs: found.function(**found._bind(args, kwargs))
+
+
 def on_chip(function: Function) -> Function:
     """Makes one of Foothill's functions act as the installed chip, unless a call gives `soc`."""
     return _on_chip(function, settings.soc, settings.poison)  # type: ignore[return-value]

@@ -10,7 +10,7 @@ from foothill.npu import _compile, _distributed, _operators
 from foothill.npu._device import native
 from foothill.npu._modules import provide, provide_placeholders, public_names
 from foothill.npu._runtime import devices, graphs, memory, random, streams
-from foothill.npu._testing import common_utils, testcase
+from foothill.npu._testing import common_distributed, common_utils, testcase
 from foothill.npu._torch_npu import (
     amp,
     combine,
@@ -43,6 +43,7 @@ def bind() -> None:
     provide("torch_npu.optim", _all(optim))
     provide("torch_npu.profiler", _all(profiler))
     provide("torch_npu.profiler.profiler", _all(profiler) | _some(profiler, "analyse"))
+    provide("torch_npu.testing.common_distributed", _all(common_distributed))
     provide("torch_npu.testing.common_utils", _all(common_utils))
     provide("torch_npu.testing.testcase", _all(testcase))
     provide("torch_npu.utils", _all(combine))

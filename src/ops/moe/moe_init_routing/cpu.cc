@@ -1,5 +1,6 @@
 #include <optional>
 
+#include "cpu/block_quantizer.h"
 #include "cpu/row_quantizer.h"
 #include "ops/moe/moe_init_routing/plan.h"
 
@@ -15,23 +16,34 @@ class Expander {
   Expander(const Problem& problem, const Call& call)
       : call_(call),
         width_(problem.width),
+        y_width_(problem.y_width),
+        scale_width_(problem.scale_width),
         x_(Reader::at_random(call.input(kX))),
         y_(call.output(kExpandedX)),
         expanded_scale_(call.output(kExpandedScale)),
-        quantizer_(kInt8Rule, ScaleMethod::kDivide, call.output(kExpandedX),
-                   call.output(kExpandedScale), nullptr, width_) {
+        quantizer_(ScaleRule({format_of(problem.mode)}), ScaleMethod::kDivide,
+                   call.output(kExpandedX), call.output(kExpandedScale), nullptr, width_) {
     if (call.has(kScale)) scale_.emplace(call.input(kScale));
+    if (is_mx(problem.mode)) {
+      blocks_.emplace(problem.blocks(), problem.block_rule(x_.dtype()), call.output(kExpandedX),
+                      call.output(kExpandedScale));
+    }
   }
 
   void clear(int64_t row) {
-    y_.clear(row * width_, width_);
-    expanded_scale_.at<float>(row) = 0;
+    y_.clear(row * y_width_, y_width_);
+    expanded_scale_.clear(row * scale_width_, scale_width_);
   }
 
   void copy(int64_t row, int64_t token) {
     y_.write<std::byte>(row * width_, width_,
                         [&](std::byte* y) { x_.gather(token * width_, width_, y); });
-    expanded_scale_.at<float>(row) = scale_ ? scale_->at<float>(token) : 0;
+    if (expanded_scale_.dtype() == DType::kFloat32) {
+      expanded_scale_.at<float>(row) = scale_ ? scale_->at<float>(token) : 0;
+    } else {
+      const void* bytes = scale_->read(token * scale_width_, scale_width_);
+      expanded_scale_.scatter(row * scale_width_, scale_width_, bytes);
+    }
   }
 
   void quantize_statically(int64_t row, int64_t token) {
@@ -50,6 +62,11 @@ class Expander {
         [](const Tile& tile) { return bounds_of(tile, /*symmetric=*/true); });
   }
 
+  void quantize_blocks(int64_t row, int64_t token) {
+    for_each_tile(0, width_, kTile,
+                  [&](int64_t column, int64_t n) { blocks_->quantize(row, column, n, x_, token); });
+  }
+
  private:
   Tile read(int64_t token) { return {x_.read(token * width_, width_), x_.dtype(), width_}; }
 
@@ -66,11 +83,14 @@ class Expander {
 
   const Call& call_;
   int64_t width_;
+  int64_t y_width_;
+  int64_t scale_width_;
   Reader x_;
   std::optional<Reader> scale_;
   Writer y_;
   Flat expanded_scale_;
   RowQuantizer quantizer_;
+  std::optional<BlockQuantizer> blocks_;
   Buffer buffer_;
 };
 
@@ -90,6 +110,8 @@ void run(const Call& call) {
         expander.copy(row, token);
       } else if (problem.mode == RoutingQuantMode::kStatic) {
         expander.quantize_statically(row, token);
+      } else if (is_mx(problem.mode)) {
+        expander.quantize_blocks(row, token);
       } else {
         expander.quantize_dynamically(row, token, problem.smooths_by_expert ? bin : 0);
       }

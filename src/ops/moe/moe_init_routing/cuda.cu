@@ -1,3 +1,4 @@
+#include "cuda/block_quantizer.cuh"
 #include "cuda/row_quantizer.cuh"
 #include "ops/moe/moe_init_routing/sort.cuh"
 
@@ -42,7 +43,7 @@ struct CopyRows : Expansion {
   }
 };
 
-template <class Extent>
+template <class Extent, DType kFormat>
 struct QuantizeRows : Expansion {
   static constexpr int kVecSize = CudaPlan::kVecSize;
   static constexpr int kMostThreads = kLargestBlock;
@@ -52,10 +53,10 @@ struct QuantizeRows : Expansion {
   Rows offset;
 
   __device__ void operator()() const {
-    constexpr ScaleRule kRule = kInt8Rule;
+    constexpr ScaleRule kRule(Encoding{kFormat});
     const Fragment<kVecSize, Extent> fragment(quantizer.teams);
     const Source source = source_of(fragment.row());
-    const bool dynamic = sort.problem.mode == RoutingQuantMode::kDynamic;
+    const bool dynamic = is_dynamic(sort.problem.mode);
     typename Fragment<kVecSize, Extent>::Values v{};  // a row of no active expert stays zero
     if (source.active) {
       unrolled<kVecsPerThread>(
@@ -80,6 +81,20 @@ struct QuantizeRows : Expansion {
   }
 };
 
+template <class Extent>
+struct QuantizeBlocks : Expansion {
+  BlockQuantizer quantizer;
+
+  __device__ void operator()() const {
+    constexpr int kVecSize = BlockQuantizer::kVecSize;
+    quantizer.quantize<Extent>([&](int64_t row, int64_t column, Extent extent) {
+      const Source source = source_of(row);
+      if (!source.active) return Vec<float, kVecSize>{};
+      return load_floats<kVecSize>(source.row, x.dtype, column, extent);
+    });
+  }
+};
+
 }  // namespace
 
 void run_on_cuda(const Call& call, cuda::Queue& queue) {
@@ -92,21 +107,44 @@ void run_on_cuda(const Call& call, cuda::Queue& queue) {
 
   const Sort sort(plan, call, queue);
   const Rows scale = queue.rows(call, kScale, Regularity::kDense);
-  auto* expanded_scale = queue.write(call.output(kExpandedScale)).data<float>();
+  const Tensor scales = queue.write(call.output(kExpandedScale));
+  const bool has_mx_scales = scales.dtype() != DType::kFloat32;
+  float* expanded_scale = has_mx_scales ? nullptr : scales.data<float>();
   launch(queue, {plan.chunks, kWarp}, RankPairs{sort});
   launch(queue, {1, kWarp}, SumBins{sort, group_list.data<int64_t>()});
   launch(queue, Grid::of_threads(problem.pairs),
          PlacePairs{sort, queue.write(call.output(kRowIdx)).data<int32_t>(),
                     copies ? reinterpret_cast<const float*>(scale.data) : nullptr, expanded_scale});
 
-  const Expansion expansion{sort, Radix(problem.slots), queue.rows(call, kX),
-                            Rows(queue.write(call.output(kExpandedX), Regularity::kRows))};
+  const Radix slot_of(problem.slots);
+  if (copies && has_mx_scales) {
+    const VecGrid bytes(problem.rows, problem.scale_width, CudaPlan::kCopyVecSize, false);
+    const auto by_token = [&](Rows rows) {
+      rows.pitch = problem.scale_width;
+      return rows;
+    };
+    launch(queue, bytes.grid,
+           CopyRows<Partial>{{sort, slot_of, by_token(scale), by_token(Rows(scales))}, bytes});
+  }
+
+  const Regularity regularity = is_mx(problem.mode) ? Regularity::kDense : Regularity::kRows;
+  const Expansion expansion{sort, slot_of, queue.rows(call, kX),
+                            Rows(queue.write(call.output(kExpandedX), regularity))};
   visit_extent(copies ? plan.copies.aligned : plan.aligned, [&]<class Extent>(Extent) {
     if (copies) return launch(queue, plan.copies.grid, CopyRows<Extent>{expansion, plan.copies});
-    const RowQuantizer quantizer{plan.teams, expansion.y, expanded_scale};
-    launch_quantizer(queue,
-                     QuantizeRows<Extent>{expansion, quantizer, scale, queue.rows(call, kOffset)},
-                     plan.twice);
+    if (is_mx(problem.mode)) {
+      const BlockQuantizer quantizer{plan.blocks, problem.block_rule(call.dtype(kX)),
+                                     expansion.y.data, scales.data<std::byte>()};
+      return launch(queue, plan.blocks.grid, QuantizeBlocks<Extent>{expansion, quantizer});
+    }
+    const auto quantize_to = [&]<DType kFormat>() {
+      const RowQuantizer quantizer{plan.teams, expansion.y, expanded_scale};
+      const Rows offset = queue.rows(call, kOffset);
+      launch_quantizer(queue, QuantizeRows<Extent, kFormat>{expansion, quantizer, scale, offset},
+                       plan.twice);
+    };
+    problem.mode == RoutingQuantMode::kInt4 ? quantize_to.template operator()<DType::kInt4>()
+                                            : quantize_to.template operator()<DType::kInt8>();
   });
 }
 

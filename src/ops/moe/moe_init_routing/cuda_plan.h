@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cuda/grid.h"
+#include "cuda/block_teams.h"
 #include "ops/moe/moe_init_routing/plan.h"
 
 namespace foothill::ops::moe_init_routing {
@@ -18,9 +18,9 @@ struct CudaPlan {
         copies(problem.rows, problem.width * call.input(kX).item_size(), kCopyVecSize,
                cuda::are_aligned(call, {kX}, kExpandedX)),
         teams(problem.rows, problem.width, kVecSize),
-        twice(problem.mode == RoutingQuantMode::kDynamic && teams.pieces > 1),
-        aligned(problem.width % kVecSize == 0 &&
-                cuda::are_aligned(call, {kX, kScale}, kExpandedX)) {}
+        twice(is_dynamic(problem.mode) && teams.pieces > 1),
+        aligned(problem.width % kVecSize == 0 && cuda::are_aligned(call, {kX, kScale}, kExpandedX)),
+        blocks(problem.blocks(), aligned) {}
 
   Problem problem;
   int64_t chunk;
@@ -29,16 +29,17 @@ struct CudaPlan {
   cuda::Teams teams;     // over their values, if they are
   bool twice;
   bool aligned;
+  cuda::BlockTeams blocks;  // over their blocks, in the MX modes
 };
 
 inline Notes explain_cuda_plan(const Call& call) {
   const CudaPlan plan(call);
-  Notes notes = plan.problem.mode == RoutingQuantMode::kNone
-                    ? describe(plan.copies)
-                    : Notes{{"traversal", describe(plan.teams)},
-                            {"passes", cuda::describe_passes(plan.twice)},
-                            {"access", cuda::describe_access(plan.aligned)},
-                            {"grid", text(plan.teams.grid)}};
+  Notes notes = plan.problem.mode == RoutingQuantMode::kNone ? describe(plan.copies)
+                : is_mx(plan.problem.mode)                   ? describe(plan.blocks)
+                                           : Notes{{"traversal", describe(plan.teams)},
+                                                   {"passes", cuda::describe_passes(plan.twice)},
+                                                   {"access", cuda::describe_access(plan.aligned)},
+                                                   {"grid", text(plan.teams.grid)}};
   notes.emplace_back("sort", concat("by counting, in ", counted(plan.chunks, "chunk")));
   return notes;
 }

@@ -1,6 +1,7 @@
 #include "cpu/dispatch.h"
 #include "cpu/flat.h"
 #include "ops/moe/moe_init_routing/cuda_plan.h"
+#include "ops/quant/checks.h"
 
 namespace foothill {
 FOOTHILL_CPU_KERNEL(moe_init_routing, run, const Call&)
@@ -28,20 +29,50 @@ void check_experts(const Call& call, bool pairs) {
                start + 1, " to ", experts, ", got ", end);
 }
 
-void check_quantization(const Call& call, RoutingQuantMode mode) {
-  using enum RoutingQuantMode;
+bool carries_mx_scales(const Call& call) {
+  return call.has(kScale) && call.dtype(kScale) == kUInt8;
+}
+
+// Returns the shape of the MX scales of some rows. An x of plain bytes holds float4.
+Shape mx_scales_of(Call& call, int64_t rows) {
+  const int64_t pair = call.dtype(kX) == kUInt8 || call.dtype(kX) == kInt8 ? 32 : 64;
+  const int64_t padded = call.derive(DimExpr::Kind::kRoundedUp, call.shape(kX)[1], pair);
+  return call.checked_shape("expert_idx",
+                            std::array<int64_t, 3>{rows, call.divided(padded, pair), 2});
+}
+
+void check_chip(const Call& call, RoutingQuantMode mode) {
+  if (!call.on_chip() || format_of(mode) == kInt8) return;
+  const std::string_view name = call.chosen(kQuantMode);
+  call.require(call.on(Soc::kAscend950), "quant_mode", "must be none, static or dynamic on ",
+               call.soc, ", got ", name);
+  if (mode != RoutingQuantMode::kInt4) return;
+  if (call.dtype(kX) == kFloat16) {
+    call.refuse_type("x", "must be float32 or bfloat16 for int4 on ", call.soc, ", got float16");
+  }
+  call.require_shape(kScale, {{1, call.shape(kX)[1]}}, " for int4 on ", call.soc);
+}
+
+void check_quantization(Call& call, RoutingQuantMode mode) {
+  using RoutingQuantMode::kNone, RoutingQuantMode::kStatic;
   const Shape& x = call.shape(kX);
   const std::string_view name = call.chosen(kQuantMode);
   call.require(mode == kStatic || !call.has(kOffset), "offset", "must be absent in quant_mode ",
                name);
-  if (mode == kNone) return call.require_shape(kScale, {{x[0]}}, " in quant_mode none");
+  if (mode == kNone) {
+    const Shape carried = carries_mx_scales(call) ? mx_scales_of(call, x[0]) : Shape{x[0]};
+    return call.require_shape(kScale, {carried}, " in quant_mode none");
+  }
   if (bits_of(call.dtype(kX)) == 8) {
     call.refuse_type("x", "must be float32, float16 or bfloat16 to be quantized, got ",
                      call.dtype(kX));
   }
-  if (mode == kDynamic) {
-    return call.require_shape(kScale, {{1, x[1]}, {Bins(call).active, x[1]}},
-                              " in quant_mode dynamic");
+  if (is_mx(mode)) {
+    return call.require(!call.has(kScale), "scale", "must be absent in quant_mode ", name);
+  }
+  if (is_dynamic(mode)) {
+    return call.require_shape(kScale, {{1, x[1]}, {Bins(call).active, x[1]}}, " in quant_mode ",
+                              name);
   }
   for (const int input : {kScale, kOffset}) {
     call.require(call.has(input), call.name(input), "is required in quant_mode static");
@@ -61,17 +92,23 @@ void infer(Call& call) {
   call.require(ids.size() <= kMostPairs, "expert_idx", "must have at most ", kMostPairs,
                " elements, got shape ", ids);
   call.require(x[1] != 0, "x", "must have at least one column, got shape ", x);
+  check_chip(call, mode);
   // Without tokens the parameters are not used, and the chip does not look at them.
   if (x[0] != 0) check_quantization(call, mode);
 
   const int64_t pairs = call.derive(DimExpr::Kind::kProduct, ids[0], ids[1]);
   const int64_t rows = active > 0 ? call.derive(DimExpr::Kind::kLesser, pairs, active) : pairs;
-  call.output_dtypes[kExpandedX] = mode == RoutingQuantMode::kNone ? call.dtype(kX) : kInt8;
-  call.yield(kExpandedX, call.checked_shape("expert_idx", std::array{rows, x[1]}));
+  const bool copies = mode == RoutingQuantMode::kNone;
+  const bool has_mx_scales = copies ? carries_mx_scales(call) : is_mx(mode);
+  const DType format = copies ? call.dtype(kX) : format_of(mode);
+  const int64_t width = quant::shape_of_codes(call, x, format)[1];
+  call.output_dtypes[kExpandedX] = format;
+  call.output_dtypes[kExpandedScale] = has_mx_scales ? kUInt8 : kFloat32;
+  call.yield(kExpandedX, call.checked_shape("expert_idx", std::array{rows, width}));
   call.yield(kRowIdx, {pairs});
   call.yield(kGroupList,
              as_pairs ? Shape{call.attr<int64_t>(kExpertNum), 2} : Shape{Bins(call).active});
-  call.yield(kExpandedScale, {rows});
+  call.yield(kExpandedScale, has_mx_scales ? mx_scales_of(call, rows) : Shape{rows});
 }
 
 void check_values(const Call& call) {
@@ -89,21 +126,21 @@ Notes explain_plan(const Call& call) {
           {"work", describe(split_of(Problem(call), call), "row")}};
 }
 
-// expanded_x is a copy of x, or int8.
-std::vector<DTypeRow> rows(DTypes bytes) {
+// expanded_x is a copy of x, or has one of `formats`. Only rows of bytes come with MX scales.
+std::vector<DTypeRow> rows(DTypes bytes, DTypes formats, DTypes scales) {
   const TypeVar Float(kFloatTypes);
   const TypeVar Byte(bytes);
-  const auto row = [](TypeSpec x, TypeSpec expanded_x) -> Types {
+  const auto row = [=](TypeSpec x, DTypes scale, TypeSpec expanded_x) -> Types {
     return {.x = x,
             .expert_idx = kInt32,
-            .scale = kFloat32,
+            .scale = scale,
             .offset = kFloat32,
             .expanded_x = expanded_x,
             .row_idx = kInt32,
             .group_list = kInt64,
-            .expanded_scale = kFloat32};
+            .expanded_scale = scales};
   };
-  return dtype_rows({row(Float, Float | kInt8), row(Byte, Byte)});
+  return dtype_rows({row(Float, kFloat32, Float | formats), row(Byte, scales, Byte)});
 }
 
 // A chip writes only the rows of pairs that go to an active expert, and their scales only where a
@@ -112,22 +149,25 @@ ChipResult chip_result(const Call& call, int result) {
   const Problem problem(call);
   const bool copies = problem.mode == RoutingQuantMode::kNone;
   if (result == kGroupList || (result == kRowIdx && !problem.scatters)) return {.exact = copies};
-  const bool has_scales = copies ? call.has(kScale) : problem.mode == RoutingQuantMode::kDynamic;
+  const bool has_scales = copies ? call.has(kScale) : problem.mode != RoutingQuantMode::kStatic;
   if (result == kExpandedScale && !has_scales) return {.written = 0, .exact = copies};
   const cpu::Flat ids(call.input(kExpertIdx));
   int64_t routed = 0;
   for (int64_t pair = 0; pair < problem.pairs; ++pair) {
     routed += problem.bins.of(ids.at<int32_t>(pair)) < problem.bins.active;
   }
-  return {.written = result == kExpandedX ? routed * problem.width : routed, .exact = copies};
+  if (result == kExpandedX) routed *= problem.y_width;
+  if (result == kExpandedScale) routed *= problem.scale_width;
+  return {.written = routed, .exact = copies};
 }
 
 }  // namespace
 
 Implementation implementation() {
   return {
-      .rows = rows({kInt8, kUInt8, kFloat8E4M3FN, kFloat8E5M2}),
-      .profiles = {{kAscend910s, rows(kInt8)}, {Soc::kAscend950}},
+      .rows = rows({kInt8, kUInt8, kFloat8E4M3FN, kFloat8E5M2},
+                   {kInt8, kInt4, kFloat8E4M3FN, kFloat8E5M2, kFloat4E2M1}, {kFloat32, kUInt8}),
+      .profiles = {{kAscend910s, rows(kInt8, kInt8, kFloat32)}, {Soc::kAscend950}},
       .other_chips_unknown = true,
       .infer = infer,
       .check_values = check_values,

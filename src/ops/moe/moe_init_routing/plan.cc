@@ -37,12 +37,14 @@ Problem::Problem(const Call& call)
       pairs(call.input(kExpertIdx).size()),
       rows(call.output(kExpandedX).shape()[0]),
       width(call.shape(kX)[1]),
+      y_width(call.output(kExpandedX).shape()[1]),
+      scale_width(call.output(kExpandedScale).shape().with(0, 1).size()),
       bins(call),
       mode(call.attr<RoutingQuantMode>(kQuantMode)),
       list_type(call.attr<GroupListType>(kGroupListType)),
       scatters(call.attr<RowIdxType>(kRowIdxType) == RowIdxType::kScatter),
-      smooths_by_expert(mode == RoutingQuantMode::kDynamic && call.has(kScale) &&
-                        call.input(kScale).size() > width) {}
+      smooths_by_expert(is_dynamic(mode) && call.has(kScale) && call.input(kScale).size() > width) {
+}
 
 Order sort_pairs(const Problem& problem, const Call& call) {
   const cpu::Flat ids(call.input(kExpertIdx));

@@ -91,7 +91,7 @@ struct SumBins : Sort {
 struct PlacePairs : Sort {
   int32_t* row_idx;
   const float* carried;
-  float* expanded_scale;
+  float* expanded_scale;  // null if the scales are MX's
 
   __device__ void operator()() const {
     if (cuda::thread_in_grid() >= problem.pairs) return;
@@ -102,7 +102,7 @@ struct PlacePairs : Sort {
         starts[bin] + histograms[pair / chunk * problem.bins.count + bin] + ranks[pair];
     pairs[row] = pair;
     row_idx[problem.scatters ? row : pair] = problem.scatters ? pair : active ? row : -1;
-    if (row >= problem.rows) return;
+    if (row >= problem.rows || expanded_scale == nullptr) return;
     expanded_scale[row] = active && carried != nullptr ? carried[pair / problem.slots] : 0;
   }
 };

@@ -2,6 +2,7 @@
 
 #include "cpu/dispatch.h"
 #include "ops/chip_facts.h"
+#include "ops/quant/checks.h"
 #include "ops/quant/dequant_swiglu_quant/cuda_plan.h"
 #include "ops/quant/dequant_swiglu_quant/plan.h"
 
@@ -37,9 +38,7 @@ void check_attributes(const Call& call) {
                call.attr<double>(kClampLimit));
 
   const auto dtype = call.attr<DType>(kDstType);
-  const std::string_view rounding = dtype == kHiFloat8 ? "round" : "rint";
-  call.require(bits_of(dtype) == 4 || call.chosen(kRoundMode) == rounding, "round_mode", "must be ",
-               rounding, " for ", dtype, ", got ", call.chosen(kRoundMode));
+  quant::check_round_mode(call, kRoundMode, dtype);
 }
 
 // Returns the shape of x with activate_dim halved.

@@ -49,7 +49,8 @@ Problem problem_of(const Call& call) {
       call.has(kQuantScale) && call.input(kQuantScale).size() > std::max<int64_t>(groups.size, 1);
   return {.pairing = pairing_of(call),
           .activation = activation_of(call),
-          .encoding = {call.attr<DType>(kDstType), call.attr<RoundMode>(kRoundMode)},
+          .encoding = {call.attr<DType>(kDstType), call.attr<RoundMode>(kRoundMode),
+                       /*via_bfloat16=*/true},
           .groups = groups,
           .dynamic = dynamic,
           .per_column = per_column,

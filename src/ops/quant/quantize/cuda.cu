@@ -54,8 +54,7 @@ struct Kernel {
     if (dst_type == DType::kInt8) return write_as(std::int8_t());
     if (dst_type == DType::kUInt8) return write_as(std::uint8_t());
     if (dst_type == DType::kInt32) return write_as(int32_t());
-    store_codes<Extent>(y, first, left, map(t, [](float u) { return sanitize(u); }),
-                        {DType::kInt4});
+    store_codes<Extent>(y, first, left, map(t, [](float u) { return sanitize(u); }), {dst_type});
   }
 };
 

@@ -1,4 +1,5 @@
 #include "cpu/dispatch.h"
+#include "ops/quant/checks.h"
 #include "ops/quant/quantize/plan.h"
 
 namespace foothill {
@@ -11,6 +12,7 @@ namespace {
 using enum DType;
 
 constexpr DTypes kIntegers = {kInt8, kUInt8, kInt32};
+constexpr DTypes kByteFloats = {kFloat8E4M3FN, kFloat8E5M2, kHiFloat8};
 
 // On the 910s dividing and multiplying are two operators, with different dtypes.
 void check_910(const Call& call) {
@@ -45,13 +47,9 @@ void check_parameters(const Call& call) {
 }
 
 void infer(Call& call) {
-  const Shape& x = call.shape(kX);
   if (call.on(kAscend910s)) check_910(call);
   check_parameters(call);
-  const int per_element = call.attr<DType>(kDstType) == kInt4 ? 2 : 1;
-  call.require(divisible(x[-1], per_element), "x",
-               "must have an even number of columns for int4, got shape ", x);
-  call.yield(kY, x.with(-1, call.divided(x[-1], per_element)));
+  call.yield(kY, quant::shape_of_codes(call, call.shape(kX), call.attr<DType>(kDstType)));
 }
 
 }  // namespace
@@ -61,7 +59,7 @@ Implementation implementation() {
       .rows = dtype_rows<Types>({{.x = kFloatTypes,
                                   .scale = kFloatTypes,
                                   .offset = kFloatTypes | kIntegers,
-                                  .y = kIntegers | kInt4}}),
+                                  .y = kIntegers | kByteFloats | kInt4}}),
       .profiles = {{kAscend910s | Soc::kAscend950}},
       .other_chips_unknown = true,
       .infer = infer,

@@ -2,7 +2,7 @@ import torch
 
 import foothill.npu
 import support
-from ops import dynamic_quant
+from ops import dynamic_quant, quantize
 from support import BF16, F16, F32, I32, assert_same, cases
 from support.tensors import to_numpy
 
@@ -30,6 +30,7 @@ REFUSED = [
     ("npu_quantize", "scales", dict(scales=factors(16, dtype=F16))),
     ("npu_quantize", "dtype", dict(div_mode=True)),
     ("npu_quantize", "dtype", dict(dtype=293)),
+    ("npu_quantize", "dtype", dict(dtype=290)),
     ("npu_quantize", "axis", dict(axis=77, div_mode=True, dtype=1)),
     ("npu_quantize", "dtype", dict(div_mode=True, dtype=258)),  # torch_npu.int8
     ("npu_quantize", "axis", dict(self=signed((2, 3, 16), F32), axis=-3)),
@@ -40,9 +41,7 @@ REFUSED = [
     ("npu_trans_quant_param", "scale", dict(scale=factors(2, 4), offset=factors(4))),
     ("npu_trans_quant_param", "round_mode", dict(round_mode=2)),
 ]
-LACKING = [
-    ("npu_quantize", dict(dtype=290)),
-]
+REFUSED_ON_950 = [("npu_quantize", "dtype", dict(div_mode=True, dtype=292))]
 
 
 def unpack_int4(words):
@@ -95,6 +94,17 @@ def test_quantize_multiplies_along_the_last_axis_unless_told_minus_2():
     for axis, factor in (0, scale), (1, scale), (77, scale), (-2, scale[:, None]):
         want = (x.float() * factor).round().to(torch.int8)
         assert_equal(run("npu_quantize", x, scale, None, torch.qint8, axis, False), want)
+
+
+@cases(
+    ("code", "name", "divides"),
+    [(24, "float8_e4m3fn", True), (290, "hifloat8", True), (291, "float8_e5m2", False)],
+)
+def test_quantize_to_8_bit_floats(code, name, divides):
+    foothill.npu.install("ascend950")
+    args = support.signed((3, 8), F32), support.factors(8) / 99, support.signed(8, F32)
+    got = run("npu_quantize", *args, code, -1, divides)
+    assert_same(to_numpy(got), quantize.oracle(*args, div_mode=divides, dst_type=name))
 
 
 def test_quantize_packs_eight_signed_nibbles():

@@ -1,7 +1,8 @@
 import torch
 from torch._dynamo.testing import CompileCounterWithBackend
 
-from ops import dynamic_quant
+import foothill.npu
+from ops import dynamic_mx_quant, dynamic_quant
 from support import BF16, F32, I8, assert_same, cases
 from support.tensors import to_numpy
 from support.tracing import compiled
@@ -18,7 +19,8 @@ CALLS = {
     ),
 }
 REFUSED = [
-    ("npu_moe_init_routing_v2", "x_dtype", dict(x_dtype=285, quant_mode=1)),
+    ("npu_moe_init_routing_v2", "quant_mode=13", dict(x_dtype=285, quant_mode=1)),
+    ("npu_moe_init_routing_v2", "quant_mode", dict(quant_mode=3)),
     ("npu_moe_init_routing_v2", "expert_num", dict(expert_num=-1)),
     ("npu_moe_init_routing_v2", "active_expert_range", dict(active_expert_range=[0, 5])),
     ("npu_moe_init_routing_v2", "active_expert_range", dict(active_expert_range=[0, -1])),
@@ -26,9 +28,15 @@ REFUSED = [
     ("npu_moe_init_routing_v2", "row_idx_type", dict(row_idx_type=2)),
     ("npu_moe_token_unpermute", "sorted_indices", dict(sorted_indices=torch.arange(6))),
 ]
+REFUSED_ON_950 = [
+    ("npu_moe_init_routing_v2", "x", dict(quant_mode=13, x=TOKENS.half())),
+    ("npu_moe_init_routing_v2", "x_dtype", dict(quant_mode=13, x_dtype=290)),
+    ("npu_moe_init_routing_v2", "scale", dict(x=TOKENS.byte(), x_dtype=296, scale=factors(3))),
+    ("npu_moe_init_routing_v2", "scale", dict(scale=torch.ones(3, 1, 2).byte())),
+]
 LACKING = [
     ("npu_moe_init_routing_v2", dict(drop_pad_mode=1)),
-    ("npu_moe_init_routing_v2", dict(quant_mode=2)),
+    ("npu_moe_init_routing_v2", dict(quant_mode=4)),
     ("npu_moe_init_routing_v2", dict(x_dtype=296)),
     ("npu_moe_token_unpermute", dict(padded_mode=True)),
 ]
@@ -50,6 +58,41 @@ def test_routing_quantizes_and_gives_the_inverse_map():
     y, idx, _, scale = run("npu_moe_init_routing_v2", **ROUTING, quant_mode=1, row_idx_type=1)
     assert idx.tolist() == [2, 1, 3, 4, 5, 0]
     assert_same(to_numpy((y, scale)), dynamic_quant.oracle(to_numpy(TOKENS[idx // 2]))[:2])
+
+
+@cases(
+    ("mode", "options"),
+    [
+        (2, dict(dst_type="float8_e5m2", scale_alg="round_up")),
+        (3, dict(dst_type="float8_e4m3fn", scale_alg="round_up")),
+        (9, dict(dst_type="float4_e2m1")),
+    ],
+)
+def test_routing_to_mx_and_of_mx(mode, options):
+    foothill.npu.install("ascend950")
+    x = signed((3, 72), BF16)
+    routing = ROUTING | dict(x=x, row_idx_type=1)
+    y, idx, _, scale = run("npu_moe_init_routing_v2", **routing, quant_mode=mode)
+    layout = (torch.uint8, (6, 2, 2)) if mode == 9 else (torch.float8_e8m0fnu, (6, 4))
+    assert (scale.dtype, scale.shape) == layout
+    want = dynamic_mx_quant.oracle(to_numpy(x[idx // 2]), **options)
+    assert_same(to_numpy((y, scale.view(torch.uint8).view(6, 2, 2))), want)
+
+    rows, scales = on_npu(dynamic_mx_quant.oracle(to_numpy(x), **options))
+    quantized = dict(x=rows, scale=scales.view(layout[0]), x_dtype=296 if mode == 9 else None)
+    y, _, _, scale = run("npu_moe_init_routing_v2", **routing | quantized)
+    assert_same(to_numpy((y, scale)), want)
+
+
+def test_routing_to_int4():
+    foothill.npu.install("ascend950")
+    options = dict(quant_mode=13, row_idx_type=1, x_dtype=285, scale=factors(1, 8))
+    y, idx, _, scale = run("npu_moe_init_routing_v2", **ROUTING, **options)
+    smoothing = to_numpy(options["scale"][0])
+    want = dynamic_quant.oracle(
+        to_numpy(TOKENS[idx // 2]), smooth_scales=smoothing, dst_type="int4"
+    )
+    assert_same(to_numpy((y, scale)), want[:2])
 
 
 def test_routing_with_a_static_scale_and_fewer_rows():
