@@ -151,8 +151,8 @@ def test_a_950_routes_float8_with_mx_scales_only():
     args = ROUTING | dict(x=ROUTING["x"].to(torch.float8_e5m2))
     with warns("scale of float32"):
         run("npu_moe_init_routing_v2", **args, scale=factors(4))
-    with pytest.raises(NotImplementedError, match="scale in the MX format"):
-        run("npu_moe_init_routing_v2", **args, scale=torch.ones(4, 1, 2, dtype=torch.uint8))
+    ones = torch.ones(4, 1, 2, dtype=torch.uint8)
+    assert_equal(run("npu_moe_init_routing_v2", **args, scale=ones)[3], ones.repeat(2, 1, 1))
 
 
 @cases("options", [dict(dst_type=291), dict(round_mode=9), dict(activate_dim=0)])

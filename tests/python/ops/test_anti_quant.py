@@ -56,7 +56,7 @@ def faults(args, soc):
 
 
 def growing(view, n):
-    return "x", dict(x=view("int32", n), scale=view("float32", 1))
+    return "x", dict(x=view("int32", n // 8), scale=view("float32", 1))
 
 
 def test_the_offset_is_added_before_scaling():

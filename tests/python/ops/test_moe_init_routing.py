@@ -152,7 +152,7 @@ def draw_call(draw):
             args["scale"] = draw.signed((tokens, pairs, 2), "uint8")
         else:
             shape = tokens if mode == "none" else (smoothing_rows, width)
-            args["scale"] = draw.tensor("scale", shape, FACTORS)
+            args["scale"] = draw.uniform(shape, "float32", *FACTORS)
     return args
 
 
