@@ -14,7 +14,18 @@ import torch
 
 import foothill
 
-from . import attention, block_quant, cases, device, experts, moe, onnx_models, report, rows, variants
+from . import (
+    attention,
+    block_quant,
+    cases,
+    device,
+    experts,
+    moe,
+    onnx_models,
+    report,
+    rows,
+    variants,
+)
 from .cases import Case
 from .race import Race
 from .report import Result

@@ -236,6 +236,12 @@ def test_a_raw_allocation_counts_until_it_is_deleted():
         torch.npu.caching_allocator_delete(pointer)
 
 
+def test_a_switch_can_be_read_back(torch_npu, monkeypatch):
+    assert torch_npu._C._npu_getOption("ALLOW_INTERNAL_FORMAT") == b"enable"
+    monkeypatch.setattr(torch.npu.config, "allow_internal_format", False)
+    assert torch_npu._C._npu_getOption("ALLOW_INTERNAL_FORMAT") == b"disable"
+
+
 def test_a_weak_ref_tensor_shares_memory(torch_npu):
     x = torch.zeros(2, 3).npu().t()
     alias = torch_npu._C._weak_ref_tensor(x)

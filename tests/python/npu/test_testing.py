@@ -150,3 +150,11 @@ def test_no_test_is_skipped_for_the_version_of_cann(case):
     from torch_npu.testing.common_utils import SkipIfNotGteCANNVersion
 
     assert SkipIfNotGteCANNVersion("99.0.0")(lambda: "ran")() == "ran"
+
+
+def test_a_test_that_needs_more_npus_is_skipped():
+    from torch_npu.testing.common_distributed import skipIfUnsupportMultiNPU
+
+    assert skipIfUnsupportMultiNPU(1)(lambda: "ran")() == "ran"
+    with pytest.raises(unittest.SkipTest):
+        skipIfUnsupportMultiNPU(torch.npu.device_count() + 1)(lambda: "ran")()

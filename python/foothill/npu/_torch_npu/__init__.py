@@ -36,6 +36,7 @@ def bind() -> None:
 
     provide("torch_npu._C", _some(housekeeping, "_weak_ref_tensor"))
     provide("torch_npu._C", _some(graphs, "_NPUTaskGroupHandle"))
+    provide("torch_npu._C", _some(options, "_npu_getOption"))
     provide("torch_npu._C._distributed_c10d", _some(native, "ProcessGroupHCCL"))
     provide("torch_npu.distributed", _some(_distributed, "is_hccl_available"))
     provide("torch_npu.distributed", _some(torch.distributed, "is_available"))

@@ -113,6 +113,16 @@ def set_option(option: dict[str, object]) -> None:
             matmul.cube_math_type = CubeMathType(int(value))
 
 
+def _npu_getOption(name: str) -> bytes:
+    if name not in _SWITCHES:
+        raise NotImplementedError(
+            f"_npu_getOption: reading {name!r} is not implemented in Foothill"
+        )
+    owner, attribute, on = _SWITCHES[name]
+    off = "0" if on == "1" else "disable"
+    return (on if getattr(owner, attribute) else off).encode()
+
+
 def set_compile_mode(jit_compile: bool = False) -> None:
     _kernels.jit_compile = bool(jit_compile)
 
