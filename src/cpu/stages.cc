@@ -39,6 +39,22 @@ FOOTHILL_LOOP void encode_tile(const T* v, const Tile& tile, Codes codes, Scaled
   }
 }
 
+// The compiler moves only some of a 4-bit float's options out of the loop. So DequantSwigluQuant's
+// default and vllm-ascend's choice for MX are made constants, each in a loop of its own.
+template <class Scaled, int kMantissa>
+FOOTHILL_LOOP void encode_tile(const float* v, const Tile& tile, Codes codes, Scaled scaled,
+                               Float4Encoder<kMantissa> encoder) {
+  using Encoder = Float4Encoder<kMantissa>;
+  const auto encode_by = [&](auto code_of) { encode_tile(v, tile, codes, scaled, code_of); };
+  if (encoder.mode == RoundMode::kRint && encoder.via_bfloat16) {
+    return encode_by([](F32 t) { return Encoder{RoundMode::kRint, true}(t); });
+  }
+  if (encoder.mode == RoundMode::kRound && !encoder.via_bfloat16) {
+    return encode_by([](F32 t) { return Encoder{RoundMode::kRound, false}(t); });
+  }
+  encode_by([=](F32 t) { return encoder(t); });
+}
+
 // A hifloat8 code takes some forty operations, but depends only on the top bits of its value: ties
 // go away from zero, so nothing below the half of the finest step counts. It is looked up instead.
 class HiFloat8Table {

@@ -1,6 +1,7 @@
 """The SwiGLUs of float8 and MX experts, as compositions of a product, swiglu and a quantizer."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -129,7 +130,7 @@ def grouped_matmul_swiglu_quant(
     if weight_assist_matrix and (x.dtype, weight[0].dtype) != (torch.int8, torch.int32):
         raise refusal("weight_assist_matrix", "must be absent except for int8 by int4")
 
-    multiply = functools.partial(
+    multiply: Callable[..., list[Tensor]] = functools.partial(
         translation_of("npu_grouped_matmul"),
         [x],
         [_as_matrices(each) for each in weight],
@@ -139,22 +140,19 @@ def grouped_matmul_swiglu_quant(
         split_item=2,
     )
     if x.dtype in (torch.int8, torch.int32) and x_dtype is None and not is_mx:
+        scales: dict[str, Any]
         if weight[0].dtype == torch.int32:
-            if x.dtype == torch.int8:  # which has groups along K, if only one
-                weight_scale = [each[:, None] if each.ndim == 2 else each for each in weight_scale]
-            scales = {"scale": weight_scale, "per_token_scale": [x_scale]}
-            (y,) = multiply(**scales, bias=weight_assist_matrix, output_dtype=OWN_CODES["bfloat16"])
-            dequantizing = {}
-        else:
+            y, scales = _int4_product(multiply, x, weight_scale, x_scale, weight_assist_matrix), {}
+        elif len(weight_scale) == 1 and weight_scale[0].is_floating_point():
             (y,) = multiply(output_dtype=OWN_CODES["int32"])
-            if len(weight_scale) != 1 or not weight_scale[0].is_floating_point():
-                raise refusal("weight_scale", "must be one tensor of floats for int8 by int8")
-            dequantizing = {"weight_scale": weight_scale[0].float(), "activation_scale": x_scale}
+            scales = {"weight_scale": weight_scale[0].float(), "activation_scale": x_scale}
+        else:
+            raise refusal("weight_scale", "must be one tensor of floats for int8 by int8")
         if smooth_scale is not None and smooth_scale.ndim == 1:
             smooth_scale = smooth_scale[:, None].expand(-1, y.shape[1] // 2)
         return on_chip(foothill.dequant_swiglu_quant)(
             _halvable(y),
-            **dequantizing,
+            **scales,
             quant_scale=smooth_scale,
             group_index=group_list if is_counts else group_list.diff(prepend=group_list[:1] * 0),
             activate_left=True,
@@ -182,6 +180,20 @@ def grouped_matmul_swiglu_quant(
         return y.view(torch.float4_e2m1fn_x2) if codes == "float4_e2m1" else y, scale
     scale = v.abs().amax(-1) / v.new_full((), _LARGEST[codes])
     return foothill.quantize(v, scale, axis=0, dst_type=codes), scale
+
+
+def _int4_product(
+    multiply: Callable[..., list[Tensor]],
+    x: Tensor,
+    scale: list[Tensor],
+    x_scale: Tensor,
+    offset: list[Tensor] | None,
+) -> Tensor:
+    """npu_grouped_matmul takes the offset as its bias, and has no wider result than 16 bits."""
+    if x.dtype == torch.int8:  # which has groups along K, if only one
+        scale = [each[:, None] if each.ndim == 2 else each for each in scale]
+    bfloat16 = OWN_CODES["bfloat16"]
+    return multiply(scale=scale, per_token_scale=[x_scale], bias=offset, output_dtype=bfloat16)[0]
 
 
 def _as_matrices(weight: Tensor) -> Tensor:

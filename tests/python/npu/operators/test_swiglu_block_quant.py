@@ -5,7 +5,7 @@ from torch.nn import functional
 
 import foothill.npu
 from support import BF16, F32, I8, cases, formats
-from support.tensors import to_numpy
+from support.tensors import to_numpy, to_torch
 
 from ..calls import EXPERT_OF_ROW, FUSED, TOTALS
 from ..helpers import assert_equal, factors, run, signed
@@ -33,6 +33,11 @@ REFUSED_ON_950 = [
     (SWIGLU, "clamp_value", dict(clamp_value=-1.0)),
 ]
 LACKING = [(GROUPED, dict(quant_mode=1)), (GROUPED, dict(bias=factors(3, 64)))]
+
+
+needs_low_bit_products = pytest.mark.skipif(
+    not hasattr(foothill, "quant_matmul_float"), reason="npu_grouped_matmul takes only int8"
+)
 
 
 def swiglu(x, limit=np.inf):
@@ -83,9 +88,7 @@ def test_int8_experts_are_those_of_vllm_ascend(layout, form):
     assert_equal(run(GROUPED, **INT8 | changes), want)
 
 
-@pytest.mark.skipif(
-    not hasattr(foothill, "quant_matmul_float"), reason="npu_grouped_matmul lacks float8"
-)
+@needs_low_bit_products
 @cases("is_mx", [False, True])
 def test_float8_experts(is_mx):
     foothill.npu.install("ascend950")
@@ -104,3 +107,45 @@ def test_float8_experts(is_mx):
     got = run(GROUPED, x, [weight], [w_scale], x_scale, TOTALS, **options)
     experts = (weight.double() * right)[EXPERT_OF_ROW]
     assert_quantizes(got, swiglu(torch.einsum("tk,tkn->tn", x.double() * left, experts)))
+
+
+def values_in(codes, name):
+    return torch.from_numpy(formats.decode(to_numpy(codes), name))
+
+
+@needs_low_bit_products
+@cases("left", ["float8_e4m3fn", "float4_e2m1"])
+def test_float4_experts(left):
+    foothill.npu.install("ascend950")
+    x, weight = (
+        to_torch(formats.cast(to_numpy(signed((5, 64), F32)), left)),
+        signed((3, 64, 64), np.uint8),
+    )
+    scales = [torch.full((3, 1, 128, 2), 124).byte()], torch.full((5, 1, 2), 126).byte()
+    options = dict(dequant_mode=2, quant_mode=2, x_scale_dtype=293, weight_scale_dtype=293)
+    options |= dict(x_dtype=296 if left == "float4_e2m1" else None, weight_dtype=296)
+    experts = values_in(weight, "float4_e2m1")[EXPERT_OF_ROW]
+    want = swiglu(torch.einsum("tk,tkn->tn", values_in(x, left), experts) / 16)
+    args = x, [weight], *scales, TOTALS
+    assert_quantizes(run(GROUPED, *args, **options, quant_dtype=torch.float8_e4m3fn), want)
+    got, scale = values_of(*run(GROUPED, *args, **options, quant_dtype=296))
+    assert ((got - want).abs() <= torch.maximum(want.abs(), scale) / 4 * 1.001).all()
+
+
+@needs_low_bit_products
+@cases("left", ["int8", "int32"])
+def test_int4_experts(left):
+    x, weight = signed((5, 64), I8).view(getattr(torch, left)), signed((3, 64, 8), np.int32)
+    rows = values_in(x, left)
+    weight = weight.repeat(1, rows.shape[1] // 64, 1)
+    scale, x_scale, smoothing = factors(3, 64) / 500, factors(5), factors(3)
+    experts = values_in(weight, "int32") * scale[:, None]
+    want = swiglu(torch.einsum("tk,tkn->tn", rows * x_scale[:, None], experts[EXPERT_OF_ROW]))
+    if left == "int8":
+        options = dict(weight_assist_matrix=[8 * experts.sum(1).float()])
+    else:
+        options, want = dict(smooth_scale=smoothing), want * smoothing[EXPERT_OF_ROW, None]
+    words = scale.view(torch.int32).long()
+    got, step = values_of(*run(GROUPED, x, [weight], [words], x_scale, TOTALS, **options))
+    # Half a step, and what the product's rounding to bfloat16 does to the two factors.
+    assert ((got - want).abs() <= 0.51 * step + want.abs() / 64).all()
