@@ -43,7 +43,10 @@ __all__ = [
     "moe_gating_top_k",
     "moe_init_routing",
     "moe_token_unpermute",
+    "pack_int4",
     "quant_matmul",
+    "quant_matmul_float",
+    "quant_matmul_int4",
     "quantize",
     "rms_norm",
     "rms_norm_backward",
@@ -53,6 +56,7 @@ __all__ = [
     "scatter_pa_kv_cache",
     "swiglu",
     "top_k_top_p",
+    "weight_quant_matmul",
 ]
 
 _geglu = operator("geglu")
@@ -68,7 +72,11 @@ _im2col = operator("im2col")
 _la_preprocess = operator("la_preprocess")
 _grouped_matmul = operator("grouped_matmul")
 _grouped_matmul_float = operator("grouped_matmul_float")
+_pack_int4 = operator("pack_int4")
 _quant_matmul = operator("quant_matmul")
+_quant_matmul_float = operator("quant_matmul_float")
+_quant_matmul_int4 = operator("quant_matmul_int4")
+_weight_quant_matmul = operator("weight_quant_matmul")
 _moe_gating_top_k = operator("moe_gating_top_k")
 _moe_init_routing = operator("moe_init_routing")
 _moe_token_unpermute = operator("moe_token_unpermute")
@@ -583,6 +591,7 @@ def grouped_matmul_float(
     bias: AnyArray | None = None,
     group_list_type: Literal["totals", "counts", "pairs"] = "totals",
     float32_output: bool = False,
+    groups_along_k: bool = False,
     soc: str | None = None,
     out: Array | None = None,
 ) -> Array:
@@ -595,14 +604,18 @@ def grouped_matmul_float(
     Args:
         x: float32, float16 or bfloat16 [T, K]. Rows past the last group are not read, and come out
             as zeros.
-        weight: One [E, K, N], or a list of E [K, N], of x's dtype. It is read where it lies.
+        weight: One [E, K, N], or a list of E [K, N], of x's dtype. It is read where it lies. For
+            groups_along_k it is one [K, N].
         group_list: int64, the rows of each expert in the form that group_list_type names.
         bias: [E, N], of x's dtype or float32.
         group_list_type: As in grouped_matmul.
         float32_output: Whether y is float32, whatever the dtype of x.
+        groups_along_k: Whether group_list cuts K and not the rows, as for a weight's gradient: y[e]
+            = x[:, a:b] @ weight[a:b] for the range of group e. It takes totals or counts, and no
+            bias.
 
     Returns:
-        y: [T, N], of x's dtype or float32.
+        y: [T, N], or for groups_along_k [E, T, N], of x's dtype or float32.
     """
     return _grouped_matmul_float(
         (
@@ -612,10 +625,27 @@ def grouped_matmul_float(
             bias,
             group_list_type,
             float32_output,
+            groups_along_k,
         ),
         soc,
         out,
     )
+
+
+def pack_int4(weight: Array, *, soc: str | None = None, out: Array | None = None) -> Array:
+    """Packs 4-bit values eight to a word.
+
+    Element 8j + i of a row goes to bits 4i to 4i + 3 of word j. Nothing is rounded or checked.
+
+    Args:
+        weight: [..., N], with N a multiple of 8. An int32 gives its low 4 bits. A float32 gives the
+            float4_e2m1 code that has its sign, exponent and first mantissa bit, or 0 if there is
+            none.
+
+    Returns:
+        y: int32 [..., N / 8].
+    """
+    return _pack_int4((weight,), soc, out)
 
 
 def quant_matmul(
@@ -649,6 +679,187 @@ def quant_matmul(
         y: [..., T, N].
     """
     return _quant_matmul((x1, x2, scale, pertoken_scale, bias, offset, output_dtype), soc, out)
+
+
+def quant_matmul_float(
+    x: Array,
+    weight: AnyArray | Sequence[AnyArray],
+    *,
+    group_list: AnyArray | None = None,
+    scale: AnyArray | None = None,
+    pertoken_scale: AnyArray | None = None,
+    bias: AnyArray | None = None,
+    output_dtype: DTypeLike = "bfloat16",
+    x_format: Literal["auto", "int4", "hifloat8", "float4_e2m1", "float4_e1m2"] = "auto",
+    weight_format: Literal["auto", "int4", "hifloat8", "float4_e2m1", "float4_e1m2"] = "auto",
+    packed_axis: int = -1,
+    group_list_type: Literal["totals", "counts", "pairs"] = "totals",
+    soc: str | None = None,
+    out: Array | None = None,
+) -> Array:
+    """Multiplies matrices of 8-bit or 4-bit floats, with plain or MX scales.
+
+    y = (x @ weight) * scale * pertoken_scale + bias, summed in float32. A uint8 scale is MX: its
+    E8M0 bytes multiply their operand first, 32 values of K each. Before it is rounded to y's dtype,
+    an element is within (K + 4) * 2^-24 of the exact value, relative to the same formula of
+    absolute values, unless something overflows or underflows.
+
+    Args:
+        x: float8_e4m3fn or float8_e5m2 [T, K], or uint8 that holds x_format, packed along K.
+        weight: float8_e4m3fn or float8_e5m2 [K, N], or uint8 that holds weight_format. For experts
+            it is [E, K, N] or a list.
+        group_list: int64, the rows of each expert as in grouped_matmul. With it there is a weight
+            for each expert, and the parameters that go by column have a leading axis E.
+        scale: [N], or [1] for all experts, of float32 or of int64 with float32 bits in the low
+            half. For MX it is uint8 [ceil(K / 64), N, 2].
+        pertoken_scale: float32 [T] or [1]. For MX it is uint8 [T, ceil(K / 64), 2].
+        bias: [N], of any float type.
+        output_dtype: bfloat16, float16 or float32.
+        x_format: What a uint8 x holds: hifloat8, float4_e2m1 or float4_e1m2.
+        weight_format: The same for the weight.
+        packed_axis: The axis of the weight along which 4-bit values share an element: -1 for N, or
+            -2 for K.
+        group_list_type: As in grouped_matmul.
+
+    Returns:
+        y: [T, N].
+    """
+    return _quant_matmul_float(
+        (
+            x,
+            weight if isinstance(weight, (list, tuple)) else [weight],
+            group_list,
+            scale,
+            pertoken_scale,
+            bias,
+            output_dtype,
+            x_format,
+            weight_format,
+            packed_axis,
+            group_list_type,
+        ),
+        soc,
+        out,
+    )
+
+
+def quant_matmul_int4(
+    x: Array,
+    weight: AnyArray | Sequence[AnyArray],
+    scale: AnyArray,
+    *,
+    group_list: AnyArray | None = None,
+    offset: AnyArray | None = None,
+    pertoken_scale: AnyArray | None = None,
+    bias: AnyArray | None = None,
+    output_dtype: DTypeLike = "bfloat16",
+    zero_point: int = 0,
+    packed_axis: int = -1,
+    group_list_type: Literal["totals", "counts", "pairs"] = "totals",
+    soc: str | None = None,
+    out: Array | None = None,
+) -> Array:
+    """Multiplies int8 or int4 by int4 exactly, with a scale for each group of K.
+
+    y = (offset + sum over g of ((x_g - zero_point) @ weight_g + int32 bias) * scale[g]) *
+    pertoken_scale + float bias. Each group's product is exact, and the rest is float32 from left to
+    right.
+
+    Args:
+        x: int8 [T, K], or int4 that is packed along K in int32 or uint8.
+        weight: int4 [K, N], packed along packed_axis in int32 or uint8. For experts it is [E, K, N]
+            or a list.
+        scale: [N], [1], or [G, N] for equal groups whose size is a multiple of 8. It is float32,
+            bfloat16, or int64 with float32 bits in the low half.
+        group_list: int64, the rows of each expert as in grouped_matmul. With it there is a weight
+            for each expert, and the parameters that go by column have a leading axis E.
+        offset: float32 [N].
+        pertoken_scale: float32 [T].
+        bias: [N], of any float type, or int32 if there is one group.
+        output_dtype: bfloat16, float16 or float32.
+        zero_point: What is subtracted from x, from -127 to 127. A chip subtracts 8 from an int8 x.
+        packed_axis: The axis of the weight along which 4-bit values share an element: -1 for N, or
+            -2 for K.
+        group_list_type: As in grouped_matmul.
+
+    Returns:
+        y: [T, N].
+    """
+    return _quant_matmul_int4(
+        (
+            x,
+            weight if isinstance(weight, (list, tuple)) else [weight],
+            scale,
+            group_list,
+            offset,
+            pertoken_scale,
+            bias,
+            output_dtype,
+            zero_point,
+            packed_axis,
+            group_list_type,
+        ),
+        soc,
+        out,
+    )
+
+
+def weight_quant_matmul(
+    x: Array,
+    weight: AnyArray | Sequence[AnyArray],
+    scale: AnyArray,
+    *,
+    group_list: AnyArray | None = None,
+    offset: AnyArray | None = None,
+    bias: AnyArray | None = None,
+    group_size: int = 0,
+    weight_format: Literal["auto", "int4", "hifloat8", "float4_e2m1", "float4_e1m2"] = "auto",
+    packed_axis: int = -1,
+    group_list_type: Literal["totals", "counts", "pairs"] = "totals",
+    soc: str | None = None,
+    out: Array | None = None,
+) -> Array:
+    """Multiplies floats by a quantized weight.
+
+    y = x @ W + bias, summed in float32, where W = (weight + offset) * scale is rounded to x's
+    dtype. For float16 the sum in brackets is rounded too. Before it is rounded to y's dtype, an
+    element is within (K + 2) * 2^-24 * (|x| @ |W| + |bias|) of the exact value, unless a sum
+    overflows or underflows.
+
+    Args:
+        x: float16 or bfloat16 [T, K].
+        weight: int8, float8_e4m3fn or float8_e5m2 [K, N], or int32 or uint8 that holds
+            weight_format. For experts it is [E, K, N] or a list.
+        scale: [N], [1], or [G, N] for groups of K. It has x's dtype, or is uint8 for E8M0.
+        group_list: int64, the rows of each expert as in grouped_matmul. With it there is a weight
+            for each expert, and the parameters that go by column have a leading axis E.
+        offset: Of scale's shape and x's dtype. It is added. A float4 weight has none.
+        bias: [N], of x's dtype or float32.
+        group_size: The rows in a group, of which the last may have fewer. 0 means K / G.
+        weight_format: What an int32 or uint8 weight holds. By default int32 holds int4.
+        packed_axis: The axis of the weight along which 4-bit values share an element: -1 for N, or
+            -2 for K.
+        group_list_type: As in grouped_matmul.
+
+    Returns:
+        y: [T, N], of x's dtype.
+    """
+    return _weight_quant_matmul(
+        (
+            x,
+            weight if isinstance(weight, (list, tuple)) else [weight],
+            scale,
+            group_list,
+            offset,
+            bias,
+            group_size,
+            weight_format,
+            packed_axis,
+            group_list_type,
+        ),
+        soc,
+        out,
+    )
 
 
 def moe_gating_top_k(

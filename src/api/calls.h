@@ -27,7 +27,14 @@ Call call_of(const Tensor& x, const std::vector<Tensor>& weight, const Tensor& g
              const GroupedMatmulOptions& options);
 Call call_of(const Tensor& x, const std::vector<Tensor>& weight, const Tensor& group_list,
              const GroupedMatmulFloatOptions& options);
+Call call_of(const Tensor& weight, const PackInt4Options& options);
 Call call_of(const Tensor& x1, const Tensor& x2, const QuantMatmulOptions& options);
+Call call_of(const Tensor& x, const std::vector<Tensor>& weight,
+             const QuantMatmulFloatOptions& options);
+Call call_of(const Tensor& x, const std::vector<Tensor>& weight, const Tensor& scale,
+             const QuantMatmulInt4Options& options);
+Call call_of(const Tensor& x, const std::vector<Tensor>& weight, const Tensor& scale,
+             const WeightQuantMatmulOptions& options);
 Call call_of(const Tensor& x, const MoeGatingTopKOptions& options);
 Call call_of(const Tensor& x, const Tensor& expert_idx, const MoeInitRoutingOptions& options);
 Call call_of(const Tensor& x, const Tensor& row_idx, const MoeTokenUnpermuteOptions& options);

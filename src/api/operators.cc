@@ -338,6 +338,7 @@ Call call_of(const Tensor& x, const std::vector<Tensor>& weight, const Tensor& g
   call.inputs[kBias] = to_operand(options.bias);
   call.attrs[kGroupListType] = to_attr(options.group_list_type);
   call.attrs[kFloat32Output] = to_attr(options.float32_output);
+  call.attrs[kGroupsAlongK] = to_attr(options.groups_along_k);
   if (!options.soc.empty()) call.set_soc(options.soc);
   return call;
 }
@@ -347,6 +348,25 @@ Tensor grouped_matmul_float(const Tensor& x, const std::vector<Tensor>& weight,
                             const Context& context) {
   using namespace ops::grouped_matmul_float;
   Call call = call_of(x, weight, group_list, options);
+  Outputs out(1);
+  if (options.out) {
+    out[kY] = to_operand(*options.out);
+  }
+  invoke(call, options.out ? &out : nullptr, context);
+  return from_operand<Tensor>(call.outputs[kY]);
+}
+
+Call call_of(const Tensor& weight, const PackInt4Options& options) {
+  using namespace ops::pack_int4;
+  Call call(def());
+  call.inputs[kWeight] = to_operand(weight);
+  if (!options.soc.empty()) call.set_soc(options.soc);
+  return call;
+}
+
+Tensor pack_int4(const Tensor& weight, const PackInt4Options& options, const Context& context) {
+  using namespace ops::pack_int4;
+  Call call = call_of(weight, options);
   Outputs out(1);
   if (options.out) {
     out[kY] = to_operand(*options.out);
@@ -373,6 +393,98 @@ Tensor quant_matmul(const Tensor& x1, const Tensor& x2, const QuantMatmulOptions
                     const Context& context) {
   using namespace ops::quant_matmul;
   Call call = call_of(x1, x2, options);
+  Outputs out(1);
+  if (options.out) {
+    out[kY] = to_operand(*options.out);
+  }
+  invoke(call, options.out ? &out : nullptr, context);
+  return from_operand<Tensor>(call.outputs[kY]);
+}
+
+Call call_of(const Tensor& x, const std::vector<Tensor>& weight,
+             const QuantMatmulFloatOptions& options) {
+  using namespace ops::quant_matmul_float;
+  Call call(def());
+  call.inputs[kX] = to_operand(x);
+  call.inputs[kWeight] = to_operand(weight);
+  call.inputs[kGroupList] = to_operand(options.group_list);
+  call.inputs[kScale] = to_operand(options.scale);
+  call.inputs[kPertokenScale] = to_operand(options.pertoken_scale);
+  call.inputs[kBias] = to_operand(options.bias);
+  call.attrs[kOutputDtype] = to_attr(options.output_dtype);
+  call.attrs[kXFormat] = to_attr(options.x_format);
+  call.attrs[kWeightFormat] = to_attr(options.weight_format);
+  call.attrs[kPackedAxis] = to_attr(options.packed_axis);
+  call.attrs[kGroupListType] = to_attr(options.group_list_type);
+  if (!options.soc.empty()) call.set_soc(options.soc);
+  return call;
+}
+
+Tensor quant_matmul_float(const Tensor& x, const std::vector<Tensor>& weight,
+                          const QuantMatmulFloatOptions& options, const Context& context) {
+  using namespace ops::quant_matmul_float;
+  Call call = call_of(x, weight, options);
+  Outputs out(1);
+  if (options.out) {
+    out[kY] = to_operand(*options.out);
+  }
+  invoke(call, options.out ? &out : nullptr, context);
+  return from_operand<Tensor>(call.outputs[kY]);
+}
+
+Call call_of(const Tensor& x, const std::vector<Tensor>& weight, const Tensor& scale,
+             const QuantMatmulInt4Options& options) {
+  using namespace ops::quant_matmul_int4;
+  Call call(def());
+  call.inputs[kX] = to_operand(x);
+  call.inputs[kWeight] = to_operand(weight);
+  call.inputs[kScale] = to_operand(scale);
+  call.inputs[kGroupList] = to_operand(options.group_list);
+  call.inputs[kOffset] = to_operand(options.offset);
+  call.inputs[kPertokenScale] = to_operand(options.pertoken_scale);
+  call.inputs[kBias] = to_operand(options.bias);
+  call.attrs[kOutputDtype] = to_attr(options.output_dtype);
+  call.attrs[kZeroPoint] = to_attr(options.zero_point);
+  call.attrs[kPackedAxis] = to_attr(options.packed_axis);
+  call.attrs[kGroupListType] = to_attr(options.group_list_type);
+  if (!options.soc.empty()) call.set_soc(options.soc);
+  return call;
+}
+
+Tensor quant_matmul_int4(const Tensor& x, const std::vector<Tensor>& weight, const Tensor& scale,
+                         const QuantMatmulInt4Options& options, const Context& context) {
+  using namespace ops::quant_matmul_int4;
+  Call call = call_of(x, weight, scale, options);
+  Outputs out(1);
+  if (options.out) {
+    out[kY] = to_operand(*options.out);
+  }
+  invoke(call, options.out ? &out : nullptr, context);
+  return from_operand<Tensor>(call.outputs[kY]);
+}
+
+Call call_of(const Tensor& x, const std::vector<Tensor>& weight, const Tensor& scale,
+             const WeightQuantMatmulOptions& options) {
+  using namespace ops::weight_quant_matmul;
+  Call call(def());
+  call.inputs[kX] = to_operand(x);
+  call.inputs[kWeight] = to_operand(weight);
+  call.inputs[kScale] = to_operand(scale);
+  call.inputs[kGroupList] = to_operand(options.group_list);
+  call.inputs[kOffset] = to_operand(options.offset);
+  call.inputs[kBias] = to_operand(options.bias);
+  call.attrs[kGroupSize] = to_attr(options.group_size);
+  call.attrs[kWeightFormat] = to_attr(options.weight_format);
+  call.attrs[kPackedAxis] = to_attr(options.packed_axis);
+  call.attrs[kGroupListType] = to_attr(options.group_list_type);
+  if (!options.soc.empty()) call.set_soc(options.soc);
+  return call;
+}
+
+Tensor weight_quant_matmul(const Tensor& x, const std::vector<Tensor>& weight, const Tensor& scale,
+                           const WeightQuantMatmulOptions& options, const Context& context) {
+  using namespace ops::weight_quant_matmul;
+  Call call = call_of(x, weight, scale, options);
   Outputs out(1);
   if (options.out) {
     out[kY] = to_operand(*options.out);

@@ -5,24 +5,20 @@
 //                               returns `take`, as std::for_each does.
 //
 // k and column count from the block's corner. The vectors of a column come in the order of k, and
-// hold zeros past the weight's last column. The formats are float32, float16 and bfloat16.
+// hold zeros past the weight's last column. Here are float32, float16 and bfloat16, and
+// cpu_coded_decoder.h has the quantized formats.
 #pragma once
 
 #include "cpu/copy.h"
 #include "cpu/flat.h"
 #include "gemm/cpu_float_kernel.h"
 #include "gemm/cpu_transpose.h"
+#include "gemm/window.h"
 
 FOOTHILL_BEGIN_TARGET
 namespace gemm {
 
-// Locates a block of one matrix of a weight, of at most kFloatDepth rows and kBlockWidth columns.
-struct WeightBlock {
-  int64_t k;
-  int64_t column;
-  int64_t depth;
-  int64_t width;
-};
+using foothill::gemm::WeightBlock;
 
 // Decodes one matrix of a strided weight [..., K, N] whose elements are T.
 template <class T>

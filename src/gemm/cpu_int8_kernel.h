@@ -18,27 +18,24 @@ inline constexpr int kThinRows = kSums / 4;
 template <class Dot>
 class Int8Kernel {
  public:
-  using Sum = int32_t;
-  static constexpr int kWeightBits = 8;
-
-  // Makes room for `capacity` rows of x, which is int8 [..., K].
-  Int8Kernel(const Tensor& x, int64_t capacity)
-      : x_(x),
-        depth_(x.shape()[-1]),
+  // Makes room for `capacity` rows of x.
+  Int8Kernel(int64_t depth, int64_t capacity)
+      : depth_(depth),
         quads_(quads_of(depth_)),
         // An odd number of cache lines, so that rows do not compete for a set.
         plane_((ceil_div(quads_, kPanelWidth) | 1) * kPanelWidth),
         values_(buffer_.get<int32_t>(capacity * (Dot::kParts * plane_ + 1))),
         excess_(values_ + capacity * Dot::kParts * plane_) {}
 
-  // Takes these rows of x as the row block.
-  void read(int64_t first_row, int64_t rows) {
+  // Takes a row block, each row of which gather(row, int8_t*) writes.
+  template <class Gather>
+  void read(int64_t rows, const Gather& gather) {
     rows_ = rows;
     for (int64_t row = 0; row < rows; ++row) {
       int32_t* values = values_ + row * Dot::kParts * plane_;
       if (depth_ > 0) {
         values[quads_ - 1] = 0;
-        x_.gather((first_row + row) * depth_, depth_, reinterpret_cast<std::byte*>(values));
+        gather(row, reinterpret_cast<std::int8_t*>(values));
       }
       I32 excess = 0;
       for_each_vector(quads_, [&](int64_t i, auto count) {
@@ -61,7 +58,7 @@ class Int8Kernel {
 
   // Packs a K block of a column block into panels, which are valid until the next call.
   Panels pack(const Window& w, int64_t k) {
-    auto* packed = panels_.get<int32_t>(packed_block_size(w.depth, kWeightBits));
+    auto* packed = panels_.get<int32_t>(packed_block_size(w.depth));
     pack_panels(w, packed);
     return {packed, k / 4, quads_of(w.depth)};
   }
@@ -151,7 +148,6 @@ class Int8Kernel {
     shared_ahead = ahead;
   }
 
-  Flat x_;
   int64_t depth_;
   int64_t quads_;
   int64_t plane_;

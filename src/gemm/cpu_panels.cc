@@ -60,7 +60,7 @@ void pack_bytes(const Window& w, int64_t first_row, int64_t first_column, int32_
 void pack_panels(const Window& w, int32_t* packed) {
   if (w.depth == 0) return;
   if (w.width < kBlockWidth || w.depth % 4 != 0) {
-    std::memset(packed, 0, 4 * packed_block_size(w.depth, 8));
+    std::memset(packed, 0, 4 * packed_block_size(w.depth));
   }
 
   const int64_t whole = w.depth / 4;

@@ -22,7 +22,7 @@ struct Panels {
   int64_t count;
 };
 
-// Packs a window of int8, at most kBlockWidth wide, into packed_block_size(w.depth, 8) int32.
+// Packs a window of int8, at most kBlockWidth wide, into packed_block_size(w.depth) int32.
 void pack_panels(const Window& w, int32_t* packed);
 
 }  // namespace gemm

@@ -1,4 +1,4 @@
-// Ways to add the dot products of quads to int32 sums, all exact. (pmaddubsw is not: it saturates.)
+// Ways to add the dot products of quads to int32 sums, all exact. (pmaddubsw saturates for int8.)
 //
 // Each splits a quad into kParts operands, and sums accumulate(sum, weight(w, p), value(x, p)) over
 // the parts p. Where weights must be unsigned they are raised by 128, which adds to every sum of a
@@ -57,6 +57,18 @@ struct QuadDot {
   }
 };
 
+// Adds the products of unsigned and signed bytes in pairs, as int16, which holds them only if the
+// weights are below 128.
+struct ByteDot {
+  static FOOTHILL_LANE I32 accumulate(I32 sum, I32 w, I32 x) {
+    const hn::ScalableTag<std::int16_t> d16;
+    const auto pairs =
+        hn::SatWidenMulPairwiseAdd(d16, hn::BitCast(hn::ScalableTag<std::uint8_t>(), w.v),
+                                   hn::BitCast(hn::ScalableTag<std::int8_t>(), x.v));
+    return PairDot::accumulate(sum, hn::BitCast(di, pairs), 0x00010001);
+  }
+};
+
 #else
 
 // Does what VNNI's vpdpbusd does, so that its use of unsigned weights is tested on every machine.
@@ -75,8 +87,22 @@ struct QuadDot {
 };
 
 using PairDot = QuadDot;
+using ByteDot = QuadDot;
 
 #endif
+
+// Takes an int4 weight from the low nibble of each byte, and raises it to be unsigned.
+template <class Dot>
+struct NibbleDot {
+  static constexpr int kParts = 1;
+  static constexpr int kRaisedBy = 8;
+
+  static FOOTHILL_LANE I32 value(I32 quads, int /*part*/) { return quads; }
+  static FOOTHILL_LANE I32 weight(I32 quads, int /*part*/) {
+    return (quads & 0x0F0F0F0F) ^ 0x08080808;
+  }
+  static FOOTHILL_LANE I32 accumulate(I32 sum, I32 w, I32 x) { return Dot::accumulate(sum, w, x); }
+};
 
 }  // namespace gemm
 FOOTHILL_END_TARGET

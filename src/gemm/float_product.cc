@@ -17,7 +17,7 @@ void multiply(const FloatProduct& product, Executor& executor) {
   for (const RowBlock& block : product.row_blocks) rows += block.rows;
   // Reading a column block costs about as much as multiplying it by four rows. Past some depth, the
   // cost says no more about how many threads to wake, and could overflow.
-  const int64_t depth = std::min<int64_t>(product.x.shape()[-1], 1 << 20);
+  const int64_t depth = std::min<int64_t>(product.depth(), 1 << 20);
   const int64_t cost = (rows / blocks + 4) * (depth + 16) * kBlockWidth / 8;
   const Split tiles(blocks * column_blocks_of(product.y.shape()[-1]), cost, executor.num_threads());
   const auto kernel = cpu::gemm::multiply_float_tiles();

@@ -5,9 +5,6 @@
 // K and N are padded with zeros to whole quads and column blocks:
 //
 //   int32 packed[matrix][column block][panel][quad][column]
-//
-// int4 stays half the size. Its column block has room for two panels, whose low nibbles hold panels
-// 0 and 1, and whose high nibbles hold panels 2 and 3.
 #pragma once
 
 #include "core/dims.h"
@@ -22,13 +19,8 @@ inline constexpr int64_t kBlockWidth = 64;  // NR, the columns of a column block
 constexpr int64_t quads_of(int64_t depth) { return ceil_div(depth, 4); }
 constexpr int64_t column_blocks_of(int64_t columns) { return ceil_div(columns, kBlockWidth); }
 
-// Returns how many bytes one row of a column block takes, for codes of this many bits.
-constexpr int64_t block_row_bytes(int bits) { return kBlockWidth * bits / 8; }
-
-// Returns how many int32 a packed column block of `depth` rows takes, for codes of this many bits.
-constexpr int64_t packed_block_size(int64_t depth, int bits) {
-  return quads_of(depth) * block_row_bytes(bits);
-}
+// Returns how many int32 a packed column block of `depth` rows takes.
+constexpr int64_t packed_block_size(int64_t depth) { return quads_of(depth) * kBlockWidth; }
 
 // Returns where a column's first quad lies, in int32 from the start of a column block whose panels
 // are `quads` deep. Its next quad is kPanelWidth further on.
@@ -36,12 +28,12 @@ constexpr int64_t column_offset(int64_t column, int64_t quads) {
   return column / kPanelWidth * kPanelWidth * quads + column % kPanelWidth;
 }
 
-// Returns the size of the packed form of a weight [..., K, bytes of N codes]: how many column
-// blocks all its matrices have, and how many int32 each block takes.
-std::array<int64_t, 2> packed_size(const Shape& weight, DType format);
+// Returns the size of the packed form of a weight [..., K, N]: how many column blocks all its
+// matrices have, and how many int32 each block takes.
+std::array<int64_t, 2> packed_size(const Shape& weight);
 
-// Copies a strided weight [..., K, bytes of N codes] on the CPU into the packed layout. The result
-// has the same shape, and is tagged with the format.
-Tensor pack(const Tensor& weight, DType format, Executor& executor);
+// Copies a strided int8 weight [..., K, N] on the CPU into the packed layout. The result has the
+// same shape, and is tagged as packed.
+Tensor pack(const Tensor& weight, Executor& executor);
 
 }  // namespace foothill::gemm

@@ -1,5 +1,5 @@
-// The matrix product y = scaled(x @ w), for x [rows, K] of int8 and weights [K, N] of any format in
-// cpu_formats.h. Sums are exact in int32. Nothing here validates: that is the caller's part.
+// The matrix product y = scaled(x @ w), for x [rows, K] and weights [K, N] of int8. Sums are exact
+// in int32. Nothing here validates: that is the caller's part.
 //
 // A tile of y, the unit of work, is one row block of x (MR rows, up to 64) by one column block of w
 // (NR = 64 columns). Its sums are made in one pass down K, or a K block (KC rows of w) at a time.
@@ -33,7 +33,7 @@ struct RowBlock {
   int64_t x_row;
   int64_t y_row;
   int64_t rows;
-  const Tensor* weight;  // [..., K, bytes of N codes], with any strides or packed
+  const Tensor* weight;  // [..., K, N] or its codes, with any strides or packed
   int64_t matrix;
   int64_t group = 0;  // the row of each [groups, N] parameter
 };
@@ -42,7 +42,6 @@ struct RowBlock {
 struct Product {
   const Tensor& x;  // int8 [..., K]
   const Tensor& y;  // [..., N]: int32, int8 or a float type
-  DType format;     // what the bytes of every weight hold: int8, or int4 in pairs along N
   Scaling scaling;
   int64_t height;  // the most rows that a row block has
   std::function<RowBlock(int64_t index)> row_block;

@@ -6,6 +6,14 @@
 
 namespace foothill::gemm {
 
+// Locates a block of one matrix of a weight, in rows and columns of values.
+struct WeightBlock {
+  int64_t k;
+  int64_t column;
+  int64_t depth;
+  int64_t width;
+};
+
 // A window is a rectangle of the bytes of a matrix. Its strides and its width count bytes, so a
 // window of a 4-bit format covers twice as many columns as it is wide.
 struct Window {

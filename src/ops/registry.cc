@@ -676,7 +676,7 @@ const OpDef& grouped_matmul_float::def() {
                   .max_rank = 2},
                  {.name = "weight",
                   .doc = "One [E, K, N], or a list of E [K, N], of x's dtype. It is read where it "
-                         "lies.",
+                         "lies. For groups_along_k it is one [K, N].",
                   .arity = Arity::kList,
                   .min_rank = 2,
                   .max_rank = 3},
@@ -687,7 +687,9 @@ const OpDef& grouped_matmul_float::def() {
                  {.name = "bias",
                   .doc = "[E, N], of x's dtype or float32.",
                   .arity = Arity::kOptional}},
-            .outputs = {{.name = "y", .doc = "[T, N], of x's dtype or float32."}},
+            .outputs = {{.name = "y",
+                         .doc =
+                             "[T, N], or for groups_along_k [E, T, N], of x's dtype or float32."}},
             .attrs = {{.name = "group_list_type",
                        .doc = "As in grouped_matmul.",
                        .type = AttrType::kChoice,
@@ -696,10 +698,43 @@ const OpDef& grouped_matmul_float::def() {
                       {.name = "float32_output",
                        .doc = "Whether y is float32, whatever the dtype of x.",
                        .type = AttrType::kBool,
+                       .default_value = false},
+                      {.name = "groups_along_k",
+                       .doc = "Whether group_list cuts K and not the rows, as for a weight's "
+                              "gradient: y[e] = x[:, a:b] @ weight[a:b] for the range of group e. "
+                              "It takes totals or counts, and no bias.",
+                       .type = AttrType::kBool,
                        .default_value = false}},
             .exactness = Exactness::kBounded,
             .backends = Backends::kCpu,
             .torch_npu_names = {},
+            .aclnn_names = {}};
+      },
+      implementation);
+  return op;
+}
+
+const OpDef& pack_int4::def() {
+  static const OpDef& op = define(
+      [] {
+        return Signature{
+            .name = "pack_int4",
+            .cann_name = "ConvertWeightToINT4Pack",
+            .summary = "Packs 4-bit values eight to a word",
+            .description =
+                "Element 8j + i of a row goes to bits 4i to 4i + 3 of word j. Nothing is rounded "
+                "or checked.",
+            .inputs = {{.name = "weight",
+                        .doc = "[..., N], with N a multiple of 8. An int32 gives its low 4 bits. A "
+                               "float32 gives the float4_e2m1 code that has its sign, exponent and "
+                               "first mantissa bit, or 0 if there is none.",
+                        .min_rank = 2,
+                        .max_rank = 3}},
+            .outputs = {{.name = "y", .doc = "int32 [..., N / 8]."}},
+            .attrs = {},
+            .exactness = Exactness::kSameBits,
+            .backends = Backends::kCpu,
+            .torch_npu_names = {{.name = "npu_convert_weight_to_int4pack"}},
             .aclnn_names = {}};
       },
       implementation);
@@ -750,6 +785,213 @@ const OpDef& quant_matmul::def() {
                             {.name = "aclnnQuantMatmulV5"},
                             {.name = "aclnnQuantMatmulWeightNz"}},
             .onnx_domain = "foothill"};
+      },
+      implementation);
+  return op;
+}
+
+const OpDef& quant_matmul_float::def() {
+  static const OpDef& op = define(
+      [] {
+        return Signature{
+            .name = "quant_matmul_float",
+            .cann_name = "QuantBatchMatmulV3",
+            .summary = "Multiplies matrices of 8-bit or 4-bit floats, with plain or MX scales",
+            .description =
+                "y = (x @ weight) * scale * pertoken_scale + bias, summed in float32. A uint8 "
+                "scale is MX: its E8M0 bytes multiply their operand first, 32 values of K each. "
+                "Before it is rounded to y's dtype, an element is within (K + 4) * 2^-24 of the "
+                "exact value, relative to the same formula of absolute values, unless something "
+                "overflows or underflows.",
+            .inputs = {{.name = "x",
+                        .doc = "float8_e4m3fn or float8_e5m2 [T, K], or uint8 that holds x_format, "
+                               "packed along K.",
+                        .min_rank = 2,
+                        .max_rank = 2},
+                       {.name = "weight",
+                        .doc = "float8_e4m3fn or float8_e5m2 [K, N], or uint8 that holds "
+                               "weight_format. For experts it is [E, K, N] or a list.",
+                        .arity = Arity::kList,
+                        .min_rank = 2,
+                        .max_rank = 3},
+                       {.name = "group_list",
+                        .doc = "int64, the rows of each expert as in grouped_matmul. With it there "
+                               "is a weight for each expert, and the parameters that go by column "
+                               "have a leading axis E.",
+                        .arity = Arity::kOptional,
+                        .min_rank = 1,
+                        .max_rank = 2},
+                       {.name = "scale",
+                        .doc = "[N], or [1] for all experts, of float32 or of int64 with float32 "
+                               "bits in the low half. For MX it is uint8 [ceil(K / 64), N, 2].",
+                        .arity = Arity::kOptional},
+                       {.name = "pertoken_scale",
+                        .doc = "float32 [T] or [1]. For MX it is uint8 [T, ceil(K / 64), 2].",
+                        .arity = Arity::kOptional},
+                       {.name = "bias",
+                        .doc = "[N], of any float type.",
+                        .arity = Arity::kOptional}},
+            .outputs = {{.name = "y", .doc = "[T, N].", .dtype_attr = 0}},
+            .attrs = {{.name = "output_dtype",
+                       .doc = "bfloat16, float16 or float32.",
+                       .type = AttrType::kDType,
+                       .default_value = DType::kBFloat16},
+                      {.name = "x_format",
+                       .doc = "What a uint8 x holds: hifloat8, float4_e2m1 or float4_e1m2.",
+                       .type = AttrType::kChoice,
+                       .default_value = Choice(OperandFormat::kAuto),
+                       .choices = {"auto", "int4", "hifloat8", "float4_e2m1", "float4_e1m2"}},
+                      {.name = "weight_format",
+                       .doc = "The same for the weight.",
+                       .type = AttrType::kChoice,
+                       .default_value = Choice(OperandFormat::kAuto),
+                       .choices = {"auto", "int4", "hifloat8", "float4_e2m1", "float4_e1m2"}},
+                      {.name = "packed_axis",
+                       .doc = "The axis of the weight along which 4-bit values share an element: "
+                              "-1 for N, or -2 for K.",
+                       .type = AttrType::kInt,
+                       .default_value = int64_t{-1}},
+                      {.name = "group_list_type",
+                       .doc = "As in grouped_matmul.",
+                       .type = AttrType::kChoice,
+                       .default_value = Choice(GroupListType::kTotals),
+                       .choices = {"totals", "counts", "pairs"}}},
+            .exactness = Exactness::kBounded,
+            .backends = Backends::kCpu,
+            .torch_npu_names = {},
+            .aclnn_names = {}};
+      },
+      implementation);
+  return op;
+}
+
+const OpDef& quant_matmul_int4::def() {
+  static const OpDef& op = define(
+      [] {
+        return Signature{
+            .name = "quant_matmul_int4",
+            .cann_name = "QuantBatchMatmulV4",
+            .summary = "Multiplies int8 or int4 by int4 exactly, with a scale for each group of K",
+            .description =
+                "y = (offset + sum over g of ((x_g - zero_point) @ weight_g + int32 bias) * "
+                "scale[g]) * pertoken_scale + float bias. Each group's product is exact, and the "
+                "rest is float32 from left to right.",
+            .inputs = {{.name = "x",
+                        .doc = "int8 [T, K], or int4 that is packed along K in int32 or uint8.",
+                        .min_rank = 2,
+                        .max_rank = 2},
+                       {.name = "weight",
+                        .doc = "int4 [K, N], packed along packed_axis in int32 or uint8. For "
+                               "experts it is [E, K, N] or a list.",
+                        .arity = Arity::kList,
+                        .min_rank = 2,
+                        .max_rank = 3},
+                       {.name = "scale",
+                        .doc =
+                            "[N], [1], or [G, N] for equal groups whose size is a multiple of 8. "
+                            "It is float32, bfloat16, or int64 with float32 bits in the low half."},
+                       {.name = "group_list",
+                        .doc = "int64, the rows of each expert as in grouped_matmul. With it there "
+                               "is a weight for each expert, and the parameters that go by column "
+                               "have a leading axis E.",
+                        .arity = Arity::kOptional,
+                        .min_rank = 1,
+                        .max_rank = 2},
+                       {.name = "offset", .doc = "float32 [N].", .arity = Arity::kOptional},
+                       {.name = "pertoken_scale", .doc = "float32 [T].", .arity = Arity::kOptional},
+                       {.name = "bias",
+                        .doc = "[N], of any float type, or int32 if there is one group.",
+                        .arity = Arity::kOptional}},
+            .outputs = {{.name = "y", .doc = "[T, N].", .dtype_attr = 0}},
+            .attrs = {{.name = "output_dtype",
+                       .doc = "bfloat16, float16 or float32.",
+                       .type = AttrType::kDType,
+                       .default_value = DType::kBFloat16},
+                      {.name = "zero_point",
+                       .doc = "What is subtracted from x, from -127 to 127. A chip subtracts 8 "
+                              "from an int8 x.",
+                       .type = AttrType::kInt,
+                       .default_value = int64_t{0}},
+                      {.name = "packed_axis",
+                       .doc = "The axis of the weight along which 4-bit values share an element: "
+                              "-1 for N, or -2 for K.",
+                       .type = AttrType::kInt,
+                       .default_value = int64_t{-1}},
+                      {.name = "group_list_type",
+                       .doc = "As in grouped_matmul.",
+                       .type = AttrType::kChoice,
+                       .default_value = Choice(GroupListType::kTotals),
+                       .choices = {"totals", "counts", "pairs"}}},
+            .exactness = Exactness::kSameBits,
+            .backends = Backends::kCpu,
+            .torch_npu_names = {},
+            .aclnn_names = {}};
+      },
+      implementation);
+  return op;
+}
+
+const OpDef& weight_quant_matmul::def() {
+  static const OpDef& op = define(
+      [] {
+        return Signature{
+            .name = "weight_quant_matmul",
+            .cann_name = "WeightQuantBatchMatmulV2",
+            .summary = "Multiplies floats by a quantized weight",
+            .description =
+                "y = x @ W + bias, summed in float32, where W = (weight + offset) * scale is "
+                "rounded to x's dtype. For float16 the sum in brackets is rounded too. Before it "
+                "is rounded to y's dtype, an element is within (K + 2) * 2^-24 * (|x| @ |W| + "
+                "|bias|) of the exact value, unless a sum overflows or underflows.",
+            .inputs =
+                {{.name = "x", .doc = "float16 or bfloat16 [T, K].", .min_rank = 2, .max_rank = 2},
+                 {.name = "weight",
+                  .doc = "int8, float8_e4m3fn or float8_e5m2 [K, N], or int32 or uint8 that holds "
+                         "weight_format. For experts it is [E, K, N] or a list.",
+                  .arity = Arity::kList,
+                  .min_rank = 2,
+                  .max_rank = 3},
+                 {.name = "scale",
+                  .doc = "[N], [1], or [G, N] for groups of K. It has x's dtype, or is uint8 for "
+                         "E8M0."},
+                 {.name = "group_list",
+                  .doc = "int64, the rows of each expert as in grouped_matmul. With it there is a "
+                         "weight for each expert, and the parameters that go by column have a "
+                         "leading axis E.",
+                  .arity = Arity::kOptional,
+                  .min_rank = 1,
+                  .max_rank = 2},
+                 {.name = "offset",
+                  .doc = "Of scale's shape and x's dtype. It is added. A float4 weight has none.",
+                  .arity = Arity::kOptional},
+                 {.name = "bias",
+                  .doc = "[N], of x's dtype or float32.",
+                  .arity = Arity::kOptional}},
+            .outputs = {{.name = "y", .doc = "[T, N], of x's dtype."}},
+            .attrs = {{.name = "group_size",
+                       .doc =
+                           "The rows in a group, of which the last may have fewer. 0 means K / G.",
+                       .type = AttrType::kInt,
+                       .default_value = int64_t{0}},
+                      {.name = "weight_format",
+                       .doc = "What an int32 or uint8 weight holds. By default int32 holds int4.",
+                       .type = AttrType::kChoice,
+                       .default_value = Choice(OperandFormat::kAuto),
+                       .choices = {"auto", "int4", "hifloat8", "float4_e2m1", "float4_e1m2"}},
+                      {.name = "packed_axis",
+                       .doc = "The axis of the weight along which 4-bit values share an element: "
+                              "-1 for N, or -2 for K.",
+                       .type = AttrType::kInt,
+                       .default_value = int64_t{-1}},
+                      {.name = "group_list_type",
+                       .doc = "As in grouped_matmul.",
+                       .type = AttrType::kChoice,
+                       .default_value = Choice(GroupListType::kTotals),
+                       .choices = {"totals", "counts", "pairs"}}},
+            .exactness = Exactness::kBounded,
+            .backends = Backends::kCpu,
+            .torch_npu_names = {{.name = "npu_weight_quant_batchmatmul"}},
+            .aclnn_names = {{.name = "aclnnWeightQuantBatchMatmulV2"}}};
       },
       implementation);
   return op;
@@ -1806,7 +2048,11 @@ std::vector<const OpDef*> registry() {
           &la_preprocess::def(),
           &grouped_matmul::def(),
           &grouped_matmul_float::def(),
+          &pack_int4::def(),
           &quant_matmul::def(),
+          &quant_matmul_float::def(),
+          &quant_matmul_int4::def(),
+          &weight_quant_matmul::def(),
           &moe_gating_top_k::def(),
           &moe_init_routing::def(),
           &moe_token_unpermute::def(),

@@ -19,6 +19,9 @@ struct GroupedMatmulFloatOptions {
   GroupListType group_list_type = GroupListType::kTotals;
   // Whether y is float32, whatever the dtype of x.
   bool float32_output = false;
+  // Whether group_list cuts K and not the rows, as for a weight's gradient: y[e] = x[:, a:b] @
+  // weight[a:b] for the range of group e. It takes totals or counts, and no bias.
+  bool groups_along_k = false;
   std::string soc{};
   std::optional<Tensor> out{};
 };
@@ -30,9 +33,10 @@ struct GroupedMatmulFloatOptions {
 //
 // x: float32, float16 or bfloat16 [T, K]. Rows past the last group are not read, and come out as
 // zeros.
-// weight: One [E, K, N], or a list of E [K, N], of x's dtype. It is read where it lies.
+// weight: One [E, K, N], or a list of E [K, N], of x's dtype. It is read where it lies. For
+// groups_along_k it is one [K, N].
 // group_list: int64, the rows of each expert in the form that group_list_type names.
-// y: [T, N], of x's dtype or float32.
+// y: [T, N], or for groups_along_k [E, T, N], of x's dtype or float32.
 Tensor grouped_matmul_float(const Tensor& x, const std::vector<Tensor>& weight,
                             const Tensor& group_list, const GroupedMatmulFloatOptions& options = {},
                             const Context& context = {});

@@ -23,13 +23,14 @@ void Experts::check_table_shape(const Call& call, int64_t experts) const {
                      call.chosen(group_list_type));
 }
 
-void Experts::check_table_values(const Call& call) const {
+void Experts::check_table_values(const Call& call, int axis_of_x) const {
+  if (!call.has(group_list)) return;
   const GroupTable groups = table(call);
-  const int64_t rows = call.shape(x)[0];
+  const int64_t rows = call.shape(x)[axis_of_x];
   if (groups.form == GroupTable::Form::kTotals) {
     const int64_t end = check_totals(call, group_list, groups);
     return call.require(end <= rows, call.name(group_list), "must end within the ", rows,
-                        " rows of x, got ", end);
+                        axis_of_x == 0 ? " rows" : " columns", " of x, got ", end);
   }
   for (int64_t entry = 0; entry < groups.size; ++entry) {
     call.require(groups.value(entry) >= 0, call.name(group_list),
@@ -39,6 +40,7 @@ void Experts::check_table_values(const Call& call) const {
 }
 
 GroupTable Experts::table(const Call& call) const {
+  if (!call.has(group_list)) return {};
   return {call.input(group_list), GroupTable::form_of(call.attr<GroupListType>(group_list_type))};
 }
 
@@ -66,6 +68,7 @@ std::vector<gemm::RowBlock> Experts::row_blocks(const Call& call, const Tensor& 
 }
 
 ChipResult Experts::chip_result(const Call& call, const Tensor& y) const {
+  if (!call.has(group_list)) return {};
   return {.written = rows_in_groups(table(call)) * y.shape()[-1]};
 }
 

@@ -9,6 +9,7 @@
 namespace foothill::ops::matmul {
 
 // Gives the positions of those three inputs, and of the attribute that names the table's form.
+// Without a table, every row belongs to one expert.
 struct Experts {
   int x;
   int weight;
@@ -20,7 +21,7 @@ struct Experts {
 
   // These refuse a table of the wrong shape for so many experts, and one with wrong values.
   void check_table_shape(const Call& call, int64_t experts) const;
-  void check_table_values(const Call& call) const;
+  void check_table_values(const Call& call, int axis_of_x = 0) const;
 
   GroupTable table(const Call& call) const;
 

@@ -24,10 +24,10 @@ Tensor pack_weight(const Tensor& w, const Context& context) {
     return gpu_backend()->pack_weight(w, context).as_packed(w.dtype(), w.shape());
   }
 
-  require(fault_of(gemm::packed_size(w.shape(), w.dtype())).empty(), kValue,
-          "is too large to pad, got shape ", w.shape());
+  require(fault_of(gemm::packed_size(w.shape())).empty(), kValue, "is too large to pad, got shape ",
+          w.shape());
   Executor& executor = context.executor != nullptr ? *context.executor : default_executor();
-  return allocating("pack_weight", "w", w, [&] { return gemm::pack(w, w.dtype(), executor); });
+  return allocating("pack_weight", "w", w, [&] { return gemm::pack(w, executor); });
 }
 
 }  // namespace foothill

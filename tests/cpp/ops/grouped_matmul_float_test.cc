@@ -36,6 +36,10 @@ void add_samples(Samples& all) {
       all.push_back({name, call_of(x, {moderate(dtype, {experts, k, n})}, groups, o)});
       all.push_back({name + ", transposed",
                      call_of(x, {moderate(dtype, {experts, n, k})}, groups, o), transpose});
+      all.push_back({name + ", along K",
+                     call_of(moderate(dtype, {k, rows}), {moderate(dtype, {rows, n})}, groups,
+                             GroupedMatmulFloatOptions{.group_list_type = GroupListType::kCounts,
+                                                       .groups_along_k = true})});
     }
   }
 }

@@ -1,9 +1,8 @@
-import ml_dtypes
 import numpy as np
 
 from ops import grouped_matmul_float as op
 from support import BF16, F16, F32, I8, I64, OK, assert_same, cases, signed, wrong
-from support.compare import assert_everywhere
+from support.low_bit import assert_within_bound
 from support.norms import fused_multiply_add
 from support.process import python
 from support.products import draw_product_sizes, pack_weight
@@ -19,9 +18,12 @@ def by_columns(weight):
 
 
 @np.errstate(all="ignore")
-def in_float64(x, weight, group_list, bias=None, group_list_type="totals", each=np.asarray, **_):
+def in_float64(x, weight, group_list, bias=None, group_list_type="totals", each=np.asarray, **rest):
     """Multiplies one run of rows at a time, after `each` has been applied to every operand."""
     counts = np.diff(group_list, prepend=0) if group_list_type == "totals" else group_list
+    if rest.get("groups_along_k"):
+        x, weight = (np.split(each(a.astype(float)), counts.cumsum())[:-1] for a in (x.T, weight))
+        return np.stack([left.T @ right for left, right in zip(x, weight, strict=True)])
     runs = group_list.tolist() if group_list_type == "pairs" else enumerate(counts)
     y, start = np.zeros((len(x), weight[0].shape[1])), 0
     for expert, count in runs:
@@ -38,16 +40,14 @@ def oracle(x, weight, group_list, *, float32_output=False, **options):
 
 def assert_close(got, want, args):
     """Holds the result to the bound that the operator states, and to its one last rounding."""
-    assert (got.dtype, got.shape) == (want.dtype, want.shape)
-    exact, limits = in_float64(**args), ml_dtypes.finfo(got.dtype)
-    in_float32 = (args["x"].shape[1] + 2) * 2.0**-24 * in_float64(**args, each=np.abs)
-    half_ulp = float(limits.eps) / 2 * np.maximum(np.abs(exact) + in_float32, float(limits.tiny))
-    assert_everywhere(np.abs(got.astype(float) - exact) <= in_float32 + half_ulp, got, want)
+    exact, magnitude = in_float64(**args), in_float64(**args, each=np.abs)
+    assert_within_bound(got, want, exact, magnitude, args["x"].shape[1] + 2)
 
 
 SAMPLES = {
     "stacked": call(k=40, n=70, bias=signed((3, 70), F32), spare=1),
     "list": call(dtype=F16, weight=list(signed((3, 12, 7), F16)), float32_output=True),
+    "along K": call(weight=signed((12, 7), BF16), groups_along_k=True),
 }
 TABLES = ["group_list"]
 
@@ -141,6 +141,14 @@ def test_nan_stays_in_its_row_and_column_and_unused_operands_are_not_read(isa):
 @cases("counts, k, n", [((0, 0), 4, 4), ((2, 1), 0, 4), ((2, 1), 4, 0)])
 def test_empty(counts, k, n):
     check(**call(counts, k, n, bias=signed((2, n), F32)))
+
+
+@cases("form, table", [("totals", [130, 130, 131, 290]), ("counts", [130, 0, 1, 159])])
+def test_groups_along_k(isa, form, table):
+    args = dict(x=signed((300, 260), F16).T, weight=signed((300, 70), F16), groups_along_k=True)
+    op.check(**args, group_list=I64(table), group_list_type=form)
+    op.refuses("group_list", **args, group_list=I64([*table, 301]), group_list_type=form)
+    op.refuses("bias", **args, group_list=I64(table), bias=signed((4, 70), F16))
 
 
 def test_the_weight_is_never_decoded_whole():

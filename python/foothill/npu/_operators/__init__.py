@@ -15,6 +15,8 @@ from foothill.npu._operators import (  # noqa: F401, as importing them declares 
     foreach,
     formats,
     gating,
+    grouped_matmul,
+    low_bit_matmul,
     matmul,
     norm,
     permute,

@@ -7,10 +7,11 @@ from torch import Tensor
 
 import foothill
 from foothill.npu._operators.activation import QUANT_MODES
-from foothill.npu._operators.matmul import per_expert, require_int8
+from foothill.npu._operators.experts import per_expert
+from foothill.npu._operators.low_bit_operands import packed_axis
 from foothill.npu._operators.norm import gemma_rms_norm, refuse_norm_backward
 from foothill.npu._operators.poison import wipe
-from foothill.npu._operators.translation import choose, on_chip, operator, refusal, renamed
+from foothill.npu._operators.translation import choose, lacking, on_chip, operator, refusal, renamed
 from foothill.npu._settings import settings
 
 _NO_LIMIT = torch.finfo(torch.float32).max
@@ -64,7 +65,12 @@ def dequant_swiglu_quant(
     )
 
 
-_FUSED_NAMES = {"activation_scale": "x_scale", "clamp_limit": "swiglu_limit"}
+_FUSED_NAMES = {
+    "activation_scale": "x_scale",
+    "pertoken_scale": "x_scale",
+    "scale": "weight_scale",
+    "clamp_limit": "swiglu_limit",
+}
 
 
 def _fused_schema(suffix: str, weights: str) -> str:
@@ -74,46 +80,139 @@ def _fused_schema(suffix: str, weights: str) -> str:
     -> (Tensor output, Tensor output_scale, Tensor output_offset)"""
 
 
-@operator(_fused_schema("", "Tensor"), names=_FUSED_NAMES)
-@operator(_fused_schema("_weight_nz", "Tensor"), names=_FUSED_NAMES)
+@operator(_fused_schema("", "Tensor"), names=_FUSED_NAMES | {"offset": "bias"})
+@operator(_fused_schema("_weight_nz", "Tensor"), names=_FUSED_NAMES | {"offset": "bias"})
 def grouped_matmul_swiglu_quant(
     x: Tensor,
-    weight: Tensor | list[Tensor],
-    weight_scale: Tensor | None,
+    weight: Tensor,
+    weight_scale: Tensor,
     x_scale: Tensor,
     group_list: Tensor,
+    bias: Tensor | None,
     swiglu_limit: float,
 ) -> tuple[Tensor, Tensor, Tensor]:
-    first = weight if isinstance(weight, Tensor) else weight[0]
-    require_int8(x=x, weight=first)
-    if first.ndim > 0 and first.shape[-1] % 2 != 0:
-        raise refusal("weight", f"must have an even number of columns, got {first.shape}")
-    y, scale = dequant_swiglu_quant(
-        x=on_chip(foothill.grouped_matmul)(x, weight, group_list),
-        weight_scale=weight_scale,
-        activation_scale=x_scale,
-        group_index=group_list.diff(prepend=group_list.new_zeros(1)),  # totals into counts
-        activate_left=True,
-        quant_mode=1,
-        swiglu_mode=1,
-        clamp_limit=swiglu_limit,
-        glu_alpha=1.0,
-        glu_bias=0.0,
-    )
+    y, scale = _gated_experts(x, [weight], weight_scale, x_scale, group_list, bias, swiglu_limit)
     return y, scale, wipe(scale.new_empty(()))
 
 
-@operator(_fused_schema("_weight_nz_tensor_list", "Tensor[]"), names=_FUSED_NAMES)
+@operator(
+    _fused_schema("_weight_nz_tensor_list", "Tensor[]"), names=_FUSED_NAMES | {"offset": "bias"}
+)
 def grouped_matmul_swiglu_quant_of_lists(
     x: Tensor,
     weight: list[Tensor],
     weight_scale: list[Tensor],
     x_scale: Tensor,
     group_list: Tensor,
+    bias: Tensor | None,
     swiglu_limit: float,
 ) -> tuple[Tensor, Tensor, Tensor]:
-    if not weight or not weight_scale:
-        raise refusal("weight_scale" if weight else "weight", "must not be an empty list")
-    scales = per_expert("weight_scale", weight_scale, weight)
-    y, scale, _ = grouped_matmul_swiglu_quant(x, weight, scales, x_scale, group_list, swiglu_limit)
+    scales = _stacked_scales(weight, weight_scale)
+    y, scale = _gated_experts(x, weight, scales, x_scale, group_list, bias, swiglu_limit)
     return y, scale, wipe(torch.empty_like(scale))
+
+
+@operator(
+    """_C_ascend::grouped_matmul_swiglu_quant_v2(Tensor x, Tensor[] weight, Tensor[] weight_scale,
+    Tensor x_scale, Tensor group_list, Tensor? smooth_scale=None,
+    Tensor[]? weight_assist_matrix=None, Tensor? bias=None, int? dequant_mode=0,
+    int? dequant_dtype=0, int? quant_mode=0, int? quant_dtype=0, bool transpose_weight=False,
+    int group_list_type=0, int[2] tuning_config=[], float swiglu_limit=0.0)
+    -> (Tensor output, Tensor output_scale)""",
+    names=_FUSED_NAMES | {"offset": "weight_assist_matrix"},
+)
+def grouped_matmul_swiglu_quant_v2(
+    x: Tensor,
+    weight: list[Tensor],
+    weight_scale: list[Tensor],
+    x_scale: Tensor,
+    group_list: Tensor,
+    weight_assist_matrix: list[Tensor] | None,
+    dequant_mode: int | None,
+    group_list_type: int,
+    tuning_config: list[int],  # a hint about speed
+    swiglu_limit: float,
+) -> tuple[Tensor, Tensor]:
+    scales = _stacked_scales(weight, weight_scale)
+    rank = choose("dequant_mode", dequant_mode or 0, {0: 2, 1: 3})  # by channel, or by group
+    if scales.ndim != rank:
+        reason = f"must have rank {rank} for {dequant_mode=}"
+        raise refusal("weight_scale", f"{reason}, got shape {list(scales.shape)}")
+    if choose("group_list_type", group_list_type, {0: False, 1: True}):
+        group_list = group_list.cumsum(0)
+    shift = per_expert("weight_assist_matrix", weight_assist_matrix, weight)
+    return _gated_experts(x, weight, scales, x_scale, group_list, shift, swiglu_limit)
+
+
+def _stacked_scales(weight: list[Tensor], weight_scale: list[Tensor]) -> Tensor:
+    scales = per_expert("weight_scale", weight_scale, weight) if weight else None
+    if scales is None:
+        raise refusal("weight_scale" if weight else "weight", "must not be an empty list")
+    return scales
+
+
+def _gated_experts(
+    x: Tensor,
+    weight: list[Tensor],
+    weight_scale: Tensor,
+    x_scale: Tensor,
+    totals: Tensor,
+    shift: Tensor | None,
+    limit: float,
+) -> tuple[Tensor, Tensor]:
+    """Returns the SwiGLU of a grouped product, as int8 with a scale for each row."""
+    if x.dtype != torch.int8:
+        raise lacking(f"x of {x.dtype} rather than int8")
+    if weight[0].dtype == torch.int32:
+        return _gated_int4_experts(x, weight, weight_scale, x_scale, totals, shift, limit)
+    if shift is not None:
+        raise lacking("bias or weight_assist_matrix with a weight of int8")
+    if weight[0].ndim > 0 and weight[0].shape[-1] % 2 != 0:
+        raise refusal("weight", f"must have an even number of columns, got {weight[0].shape}")
+    return dequant_swiglu_quant(
+        x=on_chip(foothill.grouped_matmul)(x, weight, totals),
+        weight_scale=weight_scale,
+        activation_scale=x_scale,
+        group_index=totals.diff(prepend=totals.new_zeros(1)),  # totals into counts
+        activate_left=True,
+        quant_mode=1,
+        swiglu_mode=1,
+        clamp_limit=limit,
+        glu_alpha=1.0,
+        glu_bias=0.0,
+    )
+
+
+def _gated_int4_experts(
+    x: Tensor,
+    weight: list[Tensor],
+    weight_scale: Tensor,
+    x_scale: Tensor,
+    totals: Tensor,
+    shift: Tensor | None,
+    limit: float,
+) -> tuple[Tensor, Tensor]:
+    """A chip multiplies x - 8, which `shift` makes up for. All stays in float32 until the codes."""
+    if weight_scale.dtype != torch.int64:
+        raise refusal("weight_scale", f"must be int64 for int4, got {weight_scale.dtype}")
+    if not limit >= 0:
+        raise refusal("swiglu_limit", f"must not be negative, got {limit}")
+    product = foothill.quant_matmul_int4(
+        x,
+        weight,
+        weight_scale,
+        group_list=totals,
+        offset=shift,
+        pertoken_scale=x_scale,
+        output_dtype="float32",
+        zero_point=8,
+        packed_axis=packed_axis("weight", weight, "int4"),
+    )
+    if product.shape[1] == 0:
+        raise refusal("weight", "must have columns")
+    if limit:
+        product.clamp_(max=limit)[:, product.shape[1] // 2 :].clamp_(min=-limit)
+    gated = foothill.swiglu(product)
+    scale = gated.abs().amax(-1) / 127
+    codes = gated.div_(scale[:, None]).nan_to_num_(0).round_().clamp_(-128, 127)
+    return codes.to(torch.int8), scale

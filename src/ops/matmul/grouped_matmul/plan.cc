@@ -31,8 +31,7 @@ void run_on_cpu(const Call& call) {
   const Split tiles = gemm::split_tiles(count, usual_height, call.shape(kX)[1], columns,
                                         call.executor->num_threads());
   const auto row_block = [&](int64_t index) { return row_blocks[index]; };
-  gemm::multiply({call.input(kX), y, DType::kInt8, scaling_of(call), height, row_block}, tiles,
-                 *call.executor);
+  gemm::multiply({call.input(kX), y, scaling_of(call), height, row_block}, tiles, *call.executor);
 }
 
 }  // namespace foothill::ops::grouped_matmul

@@ -10,7 +10,7 @@ namespace foothill::ops::grouped_matmul_float {
 // The positions of the operator's parameters and results in a Call.
 enum Input { kX, kWeight, kGroupList, kBias };
 enum Output { kY };
-enum Attribute { kGroupListType, kFloat32Output };
+enum Attribute { kGroupListType, kFloat32Output, kGroupsAlongK };
 
 // One legal combination of dtypes, for `dtype_rows`.
 struct Types {

@@ -60,9 +60,8 @@ void run_on_cpu(const Call& call) {
                           product * rows + row, std::min(plan.height, rows - row), &call.input(kX2),
                           matrix_of(call.shape(kX2), y.shape(), product)};
   };
-  gemm::multiply(
-      {call.input(kX1), y, DType::kInt8, scaling_of(call), plan.height, std::cref(row_block)},
-      plan.tiles, *call.executor);
+  gemm::multiply({call.input(kX1), y, scaling_of(call), plan.height, std::cref(row_block)},
+                 plan.tiles, *call.executor);
 }
 
 }  // namespace foothill::ops::quant_matmul

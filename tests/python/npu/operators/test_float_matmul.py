@@ -1,6 +1,5 @@
 """npu_grouped_matmul of floats, and _npu_matmul_add_fp32."""
 
-import pytest
 import torch
 from torch._dynamo.testing import CompileCounterWithBackend
 
@@ -32,6 +31,9 @@ REFUSED = [
     ("npu_grouped_matmul", "split_item", SEPARATE | dict(group_type=-1)),
     ("npu_grouped_matmul", "weight", SEPARATE | dict(weight=list(W))),
     ("npu_grouped_matmul", "weight", SEPARATE | dict(weight=[W[0], W[1, :, :8]])),
+    ("npu_grouped_matmul", "group_list", SEPARATE | dict(group_list=torch.tensor([4, 10]))),
+    ("npu_grouped_matmul", "weight", GROUPED | dict(group_type=2)),
+    ("npu_grouped_matmul", "split_item", GROUPED | dict(group_type=2, split_item=0)),
     ("npu_grouped_matmul", "bias", SEPARATE | dict(bias=[W[0, 0]])),
     ("npu_grouped_matmul", "x must", SEPARATE | dict(x=[X, X[None]])),
     (
@@ -71,6 +73,8 @@ def test_a_weight_for_each_x():
     assert_equal(run("npu_grouped_matmul", x, weight, bias=bias, group_type=-1), want)
     joined = torch.cat([X.float() @ w for w in W[:2].float()])
     assert_equal(run("npu_grouped_matmul", **SEPARATE), [joined.half()])
+    args = SEPARATE | dict(group_list=torch.tensor([5, 10]))
+    assert_equal(run("npu_grouped_matmul", **args), [joined.half()])
 
 
 @cases("is_separate", [False, True])
@@ -89,9 +93,12 @@ def test_a_graph_reads_the_groups_when_it_is_replayed():
     assert_equal(y.cpu(), PRODUCT.half())
 
 
-def test_groups_along_k_are_lacking():
-    with pytest.raises(NotImplementedError, match="group_type=2"):
-        run("npu_grouped_matmul", **GROUPED | dict(group_type=2))
+@cases(("form", "table"), enumerate([[2, 2, 5], [2, 0, 3]]))
+def test_groups_along_k(form, table):
+    args = dict(x=[X.T], weight=[W[0, :5]], group_list=torch.tensor(table), group_list_type=form)
+    pieces = zip(X.float().split([2, 0, 3]), W[0, :5].float().split([2, 0, 3]), strict=True)
+    want = torch.stack([x.T @ w for x, w in pieces]).half()
+    assert_equal(run("npu_grouped_matmul", **GROUPED | args | dict(group_type=2)), [want])
 
 
 def test_matmul_add_fp32_does_not_round_to_the_operands_type():

@@ -33,15 +33,10 @@ REFUSED = [
     ("npu_quant_matmul", "pertoken_scale", dict(output_dtype=torch.int32)),
 ]
 LACKING = [
-    ("npu_grouped_matmul", dict(x=[X.half()])),
-    ("npu_grouped_matmul", dict(x=[X, X])),
-    ("npu_grouped_matmul", dict(group_type=2)),
     ("npu_grouped_matmul", dict(act_type=1)),
     ("npu_grouped_matmul", dict(offset=[factors(3, 64)])),
-    ("npu_grouped_matmul", dict(antiquant_scale=[factors(3, 64)])),
     ("npu_grouped_matmul", dict(weight_dtype=285)),
-    ("npu_quant_matmul", dict(x2=W[0].int())),
-    ("npu_quant_matmul", dict(x1_dtype=290)),
+    ("npu_quant_matmul", dict(x2_dtype=285)),
     ("npu_quant_matmul", dict(bias=factors(1, 1, 64))),
     ("npu_quant_matmul", dict(scale_dtype=293)),
     ("npu_quant_matmul", dict(group_sizes=[1, 1, 32])),

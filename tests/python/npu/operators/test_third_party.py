@@ -6,7 +6,7 @@ from torch.nn.functional import silu
 import foothill.npu
 import support
 from ops import la_preprocess
-from support import BF16, F16, I8, I32, assert_same, cases
+from support import BF16, F16, I32, assert_same, cases
 from support.tensors import to_numpy
 
 from ..calls import EXPERT_OF_ROW, FUSED, PRODUCT, SWIGLU, TOTALS, W, X
@@ -37,7 +37,7 @@ REFUSED = [
 ]
 LACKING = [
     ("_C_ascend.grouped_matmul_swiglu_quant", dict(bias=factors(3, 64))),
-    ("_C_ascend.grouped_matmul_swiglu_quant", dict(weight=signed((3, 24, 8), I8).int())),
+    ("_C_ascend.grouped_matmul_swiglu_quant", dict(offset=factors(3, 64))),
 ]
 
 
