@@ -3,7 +3,8 @@
     python -m bench.low_bit [--tokens N ...] [--only TEXT]
 
 Integer forms are compared with int8 by int8, and the others with torch's product of the unquantized
-weight: in bfloat16 at one token, and in float32 at more. Each peer has its faster layout.
+weight: in bfloat16 at one token, and in float32 at more. Each peer has its faster layout,
+and is read where it lies, as the forms are.
 """
 
 import argparse
@@ -54,12 +55,14 @@ def integer_forms(tokens: int, axis: int) -> Iterator[tuple[str, Callable[[], ob
     yield "int8 by int4", partial(a8, scale=torch.rand(SIZE))
     yield "int8 by int4, groups of 256", partial(a8, scale=torch.rand(SIZE // 256, SIZE))
     yield "int4 by int4", partial(product, operand(tokens, "int32"), scale=torch.rand(SIZE))
+    packed = foothill.pack_weight(weight("int8", axis)["weight"])
+    yield "int8 by int8 from pack_weight", int8_product(tokens, packed)
 
 
 def float_forms(tokens: int, axis: int) -> Iterator[tuple[str, Callable[[], object]]]:
     def weight_only(dtype: torch.dtype, name: str, groups: int, **others: Any) -> Any:
         scale = torch.rand(groups, SIZE).to(dtype)
-        parameters = dict(scale=scale, offset=scale * 3) | others
+        parameters = dict(scale=scale, offset=(scale * 8).round()) | others
         x = torch.randn(tokens, SIZE).to(dtype)
         codes = weight(name, axis) | dict(weight_format=format_of(name))
         return partial(foothill.weight_quant_matmul, x, **codes, **parameters)
@@ -72,6 +75,8 @@ def float_forms(tokens: int, axis: int) -> Iterator[tuple[str, Callable[[], obje
     e4m3, e2m1 = "float8_e4m3fn", "float4_e2m1"
     for label, dtype in ("bfloat16", torch.bfloat16), ("float16", torch.float16):
         yield f"{label} by int8", weight_only(dtype, "int8", 1)
+        fraction = dict(offset=torch.rand(1, SIZE).to(dtype))
+        yield f"{label} by int8, fractional offsets", weight_only(dtype, "int8", 1, **fraction)
         yield f"{label} by int4, groups of 128", weight_only(dtype, "int32", SIZE // 128)
     mx_weight = dict(scale=e8m0(SIZE // 32, SIZE), offset=None)
     yield "bfloat16 by e2m1, MX", weight_only(torch.bfloat16, e2m1, 1, **mx_weight)
@@ -85,11 +90,15 @@ def float_forms(tokens: int, axis: int) -> Iterator[tuple[str, Callable[[], obje
     yield "e4m3fn by e2m1, MX", small_floats(e4m3, e2m1, **mx)
 
 
-def int8_peers(tokens: int) -> Calls:
+def int8_product(tokens: int, w: Any) -> Callable[[], object]:
     scales: dict[str, Any] = dict(scale=torch.rand(SIZE), pertoken_scale=torch.rand(tokens))
-    x, w = operand(tokens, "int8"), operand(SIZE, "int8")
-    product = partial(foothill.quant_matmul, x, output_dtype="bfloat16", **scales)
-    return {"int8": partial(product, w), "packed int8": partial(product, foothill.pack_weight(w))}
+    x = operand(tokens, "int8")
+    return partial(foothill.quant_matmul, x, w, output_dtype="bfloat16", **scales)
+
+
+def int8_peers(tokens: int) -> Calls:
+    w = operand(SIZE, "int8")
+    return {"int8": int8_product(tokens, w), "int8, by columns": int8_product(tokens, w.T)}
 
 
 def torch_peers(tokens: int) -> Calls:

@@ -26,6 +26,12 @@ FOOTHILL_LANE F32 rounded_to_float16(F32 x) {
 #endif
 }
 
+// Rounds to nearest even in two operations, by Veltkamp's splitting. `shift` is 2 to the number of
+// bits that are dropped. The last bit of x must be zero, and x * shift must not overflow.
+FOOTHILL_LANE F32 rounded_by_splitting(F32 x, F32 shift) {
+  return fma(x, -shift, x * (shift + 1.0f));
+}
+
 // Serves one span, K block by K block.
 class CodedDecoder {
  public:
@@ -40,7 +46,9 @@ class CodedDecoder {
 
   template <class Take>
   Take decode(const WeightBlock& block, const WeightBlock& next, Take take) {
-    if (block.column == span_.column) start_prefetching(block, next);
+    if (block.column == span_.column) {
+      ahead_ = codes_.prefetcher({next.k, next.column, next.depth, span_.width}, 4);
+    }
     const Window rows = expand(block);
     for (int64_t k = 0; k < block.depth;) {
       const int64_t group = (block.k + k) / coding_.group_size;
@@ -54,17 +62,6 @@ class CodedDecoder {
   }
 
  private:
-  // A span of one column block of contiguous columns fetches all of the next, which is one run of
-  // memory. Any other fetches its own next K block.
-  void start_prefetching(const WeightBlock& block, const WeightBlock& next) {
-    if (!codes_.along_k() || span_.width > kBlockWidth) {
-      ahead_ = codes_.prefetcher({next.k, next.column, next.depth, span_.width}, 1);
-    } else if (block.k == 0) {
-      ahead_ =
-          codes_.prefetcher({0, span_.column + span_.width, Coding::kOneGroup / 8, span_.width}, 1);
-    }
-  }
-
   // Returns the block as rows of kBlockWidth expanded codes.
   [[gnu::noinline]] Window expand(const WeightBlock& block) {
     const DType format = coding_.format;
@@ -93,23 +90,57 @@ class CodedDecoder {
     }
     // The unit of a float4, which has no offset, joins the scale. It is too small to overflow it.
     const float unit = std::min(unit_of(coding_.format), 1.0f);
-    if (!coding_.scale) return std::ranges::fill(scales_, unit), void();
+    if (!coding_.scale) {
+      std::ranges::fill(scales_, unit);
+      return;
+    }
     read_parameter(coding_.scale, span_.block.group, group, block.column, block.width, scales_);
-    for (int64_t i = 0; i < block.width && unit != 1; ++i) scales_[i] *= unit;
+    for (int64_t i = 0; i < kBlockWidth && unit != 1; i += kLanes) {
+      store(scales_ + i, load(scales_ + i, Full()) * unit, Full());
+    }
+  }
+
+  // Says whether an int8 code may be dequantized by splitting, as it nearly always may. With a
+  // small whole offset the sum needs no rounding. Its product with a scale of the target's type is
+  // then exact, ends in zeros, and is a whole number of the target's subnormals.
+  [[gnu::noinline]] bool may_split() const {
+    const bool to_float16 = coding_.rounding == DType::kFloat16;
+    const F32 largest = to_float16 ? 65504.0f : 0x1p100f;
+    const bool is_foreign = coding_.scale.dtype != coding_.rounding || unit_of(coding_.format) != 1;
+    I32 faults = 0;
+    for (int64_t i = 0; i < kBlockWidth; i += kLanes) {
+      const F32 scale = load(scales_ + i, Full());
+      const F32 offset = abs(load(offsets_ + i, Full()));
+      Mask holds = offset <= 1024.0f && offset + 0x1p23f - 0x1p23f == offset &&
+                   (offset + 128.0f) * abs(scale) <= largest;
+      if (is_foreign) {
+        holds =
+            holds && scale == (to_float16 ? rounded_to_float16(scale) : rounded_to_bfloat16(scale));
+      }
+      faults = select(holds, faults, I32(1));
+    }
+    return !any(faults > 0);
   }
 
   template <class T, class Take>
   Take dequantize(const Window& rows, int64_t begin, int64_t end, Take take) {
     const auto with = [&](auto formula) { return take_rows<T>(rows, begin, end, formula, take); };
-    if (coding_.rounding == DType::kBFloat16) {
-      return with(
-          [](F32 v, F32 offset, F32 scale) { return rounded_to_bfloat16((v + offset) * scale); });
-    }
     if (coding_.rounding == DType::kFloat32) {
       return with([](F32 v, F32 /*offset*/, F32 scale) { return v * scale; });
     }
-    if (!coding_.offset) {
+    const bool to_float16 = coding_.rounding == DType::kFloat16;
+    if constexpr (std::is_same_v<T, std::int8_t>) {
+      if (may_split()) {
+        return with([shift = F32(to_float16 ? 0x1p13f : 0x1p16f)](F32 v, F32 offset, F32 scale) {
+          return rounded_by_splitting((v + offset) * scale, shift);
+        });
+      }
+    } else if (to_float16 && !coding_.offset) {
       return with([](F32 v, F32 /*offset*/, F32 scale) { return rounded_to_float16(v * scale); });
+    }
+    if (!to_float16) {
+      return with(
+          [](F32 v, F32 offset, F32 scale) { return rounded_to_bfloat16((v + offset) * scale); });
     }
     return with([](F32 v, F32 offset, F32 scale) {
       return rounded_to_float16(rounded_to_float16(v + offset) * scale);
@@ -137,6 +168,8 @@ class CodedDecoder {
     return take;
   }
 
+  static_assert(kFloatDepth <= kLongestLine);
+
   const Span& span_;
   const Coding& coding_;
   CodeMatrix codes_;
@@ -149,7 +182,7 @@ class CodedDecoder {
 };
 
 // Writes `depth` values of one row of a coded x, from column k on, as float32. `codes` points to
-// the first of them. Both k and the size of a group are multiples of kLanes.
+// the first of them.
 inline void decode_row(const std::uint8_t* codes, const Coding& coding, int64_t row, int64_t k,
                        int64_t depth, float* values) {
   const auto scale_each = [&](const auto& value_at) {

@@ -38,12 +38,13 @@ class CodeMatrix {
     return whole_.rows(place.line, place.lines).bytes(place.byte, place.bytes);
   }
 
-  // Returns a prefetcher of a block, which must be called `passes` times for kBlockWidth codes.
-  ThroughWindow prefetcher(const WeightBlock& block, int64_t passes) const {
+  // Returns a prefetcher of a block, which must be called `calls` times for each 4 * kBlockWidth
+  // codes.
+  ThroughWindow prefetcher(const WeightBlock& block, int64_t calls) const {
     const Place place = place_of(block);
     if (!is_dense() || place.line >= whole_.depth || place.byte >= whole_.width) return {};
-    return {whole_.rows(place.line, place.lines).bytes(place.byte, place.bytes),
-            passes * 8 / bits_};
+    const Window next = whole_.rows(place.line, place.lines).bytes(place.byte, place.bytes);
+    return {next, std::max<int64_t>(calls * 2 / bits_, 1)};
   }
 
  private:

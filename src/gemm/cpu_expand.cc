@@ -84,42 +84,64 @@ struct E4M3Expander {
   }
 };
 
-// Looks up the two bytes of a magnitude, sixteen codes at a time. A lookup gives zero for a
-// negative index, so each piece of a table holds what it changes of the one before.
+// The codes of hifloat8 come in runs of eight, which bits 6 to 3 name. Within a run their float16
+// are evenly spaced, once the bits of a negative exponent are flipped. The exceptions are rare:
+// NaN, infinity, and what lies below 2^-14 but for zero.
 class HiFloat8Expander {
  public:
-  HiFloat8Expander() {
-    const auto& table = expansions<Float16, DType::kHiFloat8>();
-    for (int code = 0; code < 128; ++code) {
-      const auto before = static_cast<int>(code < 16 ? Float16() : table[code - 16]);
-      const int change = static_cast<int>(table[code]) ^ before;
-      high_[code] = static_cast<std::uint8_t>(change >> 8);
-      low_[code] = static_cast<std::uint8_t>(change);
-    }
-  }
+  // Inlined, this would have GCC make each constant again for each vector.
+  [[gnu::noinline]] HiFloat8Expander() {}
 
   FOOTHILL_LANE void operator()(const std::uint8_t* codes, Float16* values) const {
-    const Bytes code = hn::LoadU(kByteTag, codes);
-    const Bytes sign = hn::Set(kByteTag, 0x80);
-    const Bytes nan = hn::IfThenElseZero(hn::Eq(code, sign), hn::Set(kByteTag, 0x7E));
-    Bytes index = hn::AndNot(sign, code);
-    Bytes high = hn::Or(hn::And(code, sign), nan);
-    Bytes low = hn::Zero(kByteTag);
-    unrolled<8>([&](int piece) {
-      // x86 ignores the three bits in between.
-      const Bytes place = HWY_ARCH_X86 ? index : hn::And(index, hn::Set(kByteTag, 0x8F));
-      high = hn::Xor(high, hn::TableLookupBytesOr0(table_at(high_ + 16 * piece), place));
-      // From code 64 on, the mantissa fits in the high byte.
-      if (piece <= 4)
-        low = hn::Xor(low, hn::TableLookupBytesOr0(table_at(low_ + 16 * piece), place));
-      index = hn::Sub(index, hn::Set(kByteTag, 16));
-    });
-    hn::StoreInterleaved2(low, high, kByteTag, reinterpret_cast<std::uint8_t*>(values));
+    Bytes code = hn::LoadU(kByteTag, codes);
+#if HWY_ARCH_X86  // Interleaving works within 128-bit blocks.
+    const hn::Repartition<std::uint64_t, decltype(kByteTag)> eights;
+    code = hn::BitCast(kByteTag, hn::Per4LaneBlockShuffle<3, 1, 2, 0>(hn::BitCast(eights, code)));
+#endif
+    const Bytes run = hn::And(hn::ShiftRight<3>(code), fifteen_);
+    const Bytes place = hn::And(code, seven_);
+    const Bytes odd =
+        hn::And(hn::TableLookupBytes(odd_runs_, run), hn::TableLookupBytes(odd_places_, place));
+    const Bytes nan = hn::VecFromMask(kByteTag, hn::Eq(code, sign_));
+    if (!hn::AllTrue(kByteTag, hn::Eq(hn::Or(odd, nan), hn::Zero(kByteTag)))) [[unlikely]] {
+      for (int64_t i = 0; i < kVectorBytes; ++i) values[i] = table_[codes[i]];
+      return;
+    }
+
+    // An eighth of the float16 is steps * step + first * 32.
+    const Bytes steps = hn::Xor(place, hn::TableLookupBytes(flips_, run));
+    const Bytes first = hn::Or(hn::TableLookupBytes(firsts_, run), hn::And(code, sign_));
+    const Bytes step = hn::TableLookupBytes(steps_, run);
+    const auto finish = [](Bytes terms, Bytes factors, Float16* to) {
+      const hn::RebindToSigned<decltype(kByteTag)> signed_bytes;
+      const auto sum =
+          hn::SatWidenMulPairwiseAdd(kHalfTag, terms, hn::BitCast(signed_bytes, factors));
+      store_as(kHalfTag, to, hn::ShiftLeft<3>(sum), Full());
+    };
+    finish(hn::InterleaveLower(kByteTag, steps, first),
+           hn::InterleaveLower(kByteTag, step, factor_), values);
+    finish(hn::InterleaveUpper(kByteTag, steps, first),
+           hn::InterleaveUpper(kByteTag, step, factor_), values + kVectorBytes / 2);
   }
 
  private:
-  alignas(16) std::uint8_t high_[128];
-  alignas(16) std::uint8_t low_[128];
+  static Bytes table(const std::array<std::uint8_t, 16>& entries) {
+    return table_at(entries.data());
+  }
+
+  // The high byte of the least float16 of each run.
+  Bytes firsts_ = table(
+      {0, 0x3C, 0x40, 0x38, 0x44, 0x48, 0x34, 0x30, 0x4C, 0x54, 0x28, 0x20, 0x5C, 0x6C, 0x10, 0});
+  Bytes steps_ = table({0, 16, 16, 16, 16, 16, 16, 16, 32, 32, 32, 32, 64, 64, 64, 64});
+  Bytes flips_ = table({0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 4, 4, 0, 0, 6, 6});
+  // A code is an exception if its run and its place share a bit.
+  Bytes odd_runs_ = table({1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 2, 0, 4});
+  Bytes odd_places_ = table({0, 1, 1, 1, 1, 1, 5, 7});
+  Bytes seven_ = hn::Set(kByteTag, 7);
+  Bytes fifteen_ = hn::Set(kByteTag, 15);
+  Bytes factor_ = hn::Set(kByteTag, 32);
+  Bytes sign_ = hn::Set(kByteTag, 0x80);
+  const Float16* table_ = expansions<Float16, DType::kHiFloat8>().data();
 };
 
 #else
@@ -132,7 +154,7 @@ struct HiFloat8Expander {};
 
 template <DType kFormat, class Expander>
 FOOTHILL_LOOP void expand_rows(Window codes, Float16* values) {
-  [[maybe_unused]] static const Expander expand;
+  [[maybe_unused]] const Expander expand{};
   const Float16* table = expansions<Float16, kFormat>().data();
   for (int64_t row = 0; row < codes.depth; ++row, values += codes.width) {
     const std::uint8_t* line = codes.data + row * codes.row_stride;
@@ -199,29 +221,40 @@ FOOTHILL_LOOP void expand_rows(Window codes, Float16* values) {
 [[gnu::noinline, gnu::flatten]] void transpose_bytes(const Window& window, std::uint8_t* rows) {
   const Window lines = window;
 #ifdef FOOTHILL_HIGHWAY
-  // Four perfect shuffles of 16 vectors transpose a square in each of their 128-bit blocks.
+  // Four rounds of interleaving transpose a square in each 128-bit block of 16 vectors. They are
+  // taken two at a time, for four vectors: 16 would neither fit the registers nor, as lines a page
+  // apart, one set of the cache.
+  const auto two_rounds = [](std::array<Bytes, 4> v) {
+    unrolled<2>([&](int) {
+      v = {hn::InterleaveLower(kByteTag, v[0], v[2]), hn::InterleaveUpper(kByteTag, v[0], v[2]),
+           hn::InterleaveLower(kByteTag, v[1], v[3]), hn::InterleaveUpper(kByteTag, v[1], v[3])};
+    });
+    return v;
+  };
   const hn::Full128<std::uint8_t> block;
+  Bytes halfway[kLongestLine / kVectorBytes][4][4];
   for (int64_t line = 0; line < kBlockWidth; line += 16) {
+    for (int64_t i = 0; i < 4; ++i) {
+      const std::uint8_t* from = lines.data + (line + i) * lines.row_stride;
+      for (int64_t k = 0; k < lines.width; k += kVectorBytes) {
+        const auto read = [&](int j) {
+          return hn::LoadU(kByteTag, from + 4 * j * lines.row_stride + k);
+        };
+        const auto made = two_rounds({read(0), read(1), read(2), read(3)});
+        unrolled<4>([&](int j) { halfway[k / kVectorBytes][j][i] = made[j]; });
+      }
+    }
     for (int64_t k = 0; k < lines.width; k += kVectorBytes) {
-      const std::uint8_t* from = lines.data + line * lines.row_stride + k;
-      Bytes square[16];
-      unrolled<16>([&](int i) { square[i] = hn::LoadU(kByteTag, from + i * lines.row_stride); });
-      unrolled<4>([&](int round) {
-        const int distance = 8 >> round;
-        unrolled<16>([&](int i) {
-          if ((i & distance) != 0) return;
-          const Bytes a = square[i];
-          const Bytes b = square[i | distance];
-          square[i] = hn::InterleaveLower(kByteTag, a, b);
-          square[i | distance] = hn::InterleaveUpper(kByteTag, a, b);
-        });
-      });
-      unrolled<16>([&](int i) {
-        std::uint8_t* to = rows + (k + i) * kBlockWidth + line;
-        hn::StoreU(hn::ExtractBlock<0>(square[i]), block, to);
+      unrolled<4>([&](int j) {
+        const Bytes* v = halfway[k / kVectorBytes][j];
+        const auto made = two_rounds({v[0], v[1], v[2], v[3]});
+        unrolled<4>([&](int i) {
+          std::uint8_t* to = rows + (k + 4 * j + i) * kBlockWidth + line;
+          hn::StoreU(hn::ExtractBlock<0>(made[i]), block, to);
 #if HWY_ARCH_X86
-        hn::StoreU(hn::ExtractBlock<1>(square[i]), block, to + 16 * kBlockWidth);
+          hn::StoreU(hn::ExtractBlock<1>(made[i]), block, to + 16 * kBlockWidth);
 #endif
+        });
       });
     }
   }

@@ -36,7 +36,10 @@ void expand_nibbles(DType format, const Window& codes, std::int8_t* values);
 // Expands dense rows of kBlockWidth bytes, each to a row of its low nibbles and one of its high.
 void split_nibbles(DType format, const std::uint8_t* codes, int64_t rows, std::int8_t* values);
 
-// Transposes kBlockWidth contiguous lines, whose length is a multiple of 32, to dense rows.
+inline constexpr int64_t kLongestLine = 128;
+
+// Transposes kBlockWidth contiguous lines to dense rows. Their length is a multiple of 32, and at
+// most kLongestLine.
 void transpose_bytes(const Window& lines, std::uint8_t* rows);
 
 }  // namespace gemm

@@ -19,8 +19,8 @@ struct Blocking {
 
 // Memory is fastest in a few long runs. So a weight of contiguous columns is taken in narrow, deep
 // spans, and one of contiguous rows in wide ones, with K blocks only as deep as the rows of x need
-// to hide the reloading of their sums.
-// Codes are decoded in several passes, which pays only for K blocks of some depth.
+// to hide the reloading of their sums. Codes are decoded in several passes, which pays only for K
+// blocks of some depth.
 Blocking blocking_of(const RowBlock& block, const Coding* coding) {
   constexpr int64_t kMostSums = kFloatBlockHeight * 4 * kBlockWidth;  // a quarter of a megabyte
   const int64_t rows = block.rows;
@@ -46,7 +46,8 @@ struct DecodedBlock {
 };
 
 template <class Decoder>
-[[gnu::flatten]] void decode(Decoder& decoder, WeightBlock block, WeightBlock next, float* w) {
+[[gnu::flatten]] void decode(Decoder& decoder, const WeightBlock& block, const WeightBlock& next,
+                             float* w) {
   decoder.decode(block, next, DecodedBlock{w});
 }
 
@@ -64,8 +65,8 @@ struct LoneRow {
 };
 
 template <class Decoder>
-[[gnu::flatten]] void multiply_row(const float* x, Decoder& decoder, WeightBlock block,
-                                   WeightBlock next, float* sums) {
+[[gnu::flatten]] void multiply_row(const float* x, Decoder& decoder, const WeightBlock& block,
+                                   const WeightBlock& next, float* sums) {
   LoneRow row{x, {}};
   unrolled<LoneRow::kVectors>([&](int v) { row.sums[v] = load(sums + v * kLanes, Full()); });
   row = decoder.decode(block, next, row);

@@ -45,7 +45,7 @@ class Int4Rows {
       expand(block.x_row + row);
       add_up_groups(&group_sums_[row * groups_]);
       if (product_.zero_point != 0) subtract_zero_point(row);
-      arrange(values_.data(), to);
+      arrange(values_.data(), to, padded_depth());
     });
     std::ranges::sort(spills_, {}, &Spill::quad);
   }
@@ -98,13 +98,13 @@ class Int4Rows {
 
   // Copies values in the order in which the panels have the rows of the weight.
   void arrange(const std::int8_t* from, std::int8_t* to, int64_t n) const {
-    if (!product_.weight.packed_along_k) return std::copy_n(from, n, to), void();
+    if (!product_.weight.packed_along_k) {
+      std::copy_n(from, n, to);
+      return;
+    }
     for (int64_t k = 0; k < n; k += 8) {
       unrolled<8>([=](int i) { to[k + i / 2 + i % 2 * 4] = from[k + i]; });
     }
-  }
-  void arrange(const std::int8_t* from, std::int8_t* to) const {
-    arrange(from, to, padded_depth());
   }
 
   const Int4Product& product_;
@@ -143,7 +143,7 @@ class Int4Multiplier {
   }
 
  private:
-  static constexpr int64_t kRowsDepth = 64;      // KC where rows are contiguous
+  static constexpr int64_t kRowsDepth = 128;     // KC where rows are contiguous
   static constexpr int64_t kColumnsDepth = 256;  // and where columns are
 
   // Returns the float totals of a span.
@@ -157,25 +157,26 @@ class Int4Multiplier {
     auto* totals = totals_.get<float>(span.sums());
     start(span, sums, totals);
 
-    const int64_t passes = kernel_.passes();
+    const int64_t calls = 4 * kernel_.passes();  // of `ahead`, for a quad of a column block
     ThroughWindow ahead;
-    if (along_k_)
-      ahead = codes.prefetcher({0, span.column + span.width, depth, kBlockWidth}, passes);
+    if (along_k_) {  // The next span is one run of memory.
+      ahead = codes.prefetcher({0, span.column + span.width, depth, kBlockWidth}, calls);
+    }
     for (int64_t group = 0; group < rows_.groups(); ++group) {
       const int64_t top = group * group_size;
       for_each_tile(top, top + group_size, block_depth, [&](int64_t k, int64_t n) {
+        const auto spills = rows_.spills_in(k / 4, 2 * ceil_div(n, 8));
+        const bool is_lone = !along_k_ && block.rows == 1 && spills.empty();
         if (!along_k_) {
           // The K block below comes next, or after the last the top of the next span.
           const bool is_last = k + n == depth;
           ahead = codes.prefetcher(
               {is_last ? 0 : k + n, span.column + (is_last ? span.width : 0), n, span.width},
-              passes);
+              is_lone ? 2 : calls);
         }
-        const auto spills = rows_.spills_in(k / 4, 2 * ceil_div(n, 8));
         for (int64_t offset = 0; offset < span.width; offset += kBlockWidth) {
-          const Panels panels = decode(codes, k, span.column + offset, n);
-          kernel_.multiply(panels, sums + offset * block.rows, ahead);
-          add_spills(spills, panels, sums + offset * block.rows);
+          multiply_block(codes, {k, span.column + offset, n, kBlockWidth}, is_lone, spills,
+                         sums + offset * block.rows, ahead);
         }
       });
       finish_group(span, group, sums, totals);
@@ -183,25 +184,39 @@ class Int4Multiplier {
     return totals;
   }
 
-  Panels decode(const CodeMatrix& codes, int64_t k, int64_t column, int64_t depth) {
-    if (!along_k_) {
-      int4_panels_of_rows(codes.read({k, column, round_up(depth, 4), kBlockWidth}, edge_), panels_);
-      return {panels_, k / 4, quads_of(depth)};
+  void multiply_block(const CodeMatrix& codes, const WeightBlock& block, bool is_lone,
+                      std::span<const Int4Rows::Spill> spills, int32_t* sums,
+                      ThroughWindow& ahead) {
+    const int64_t words = ceil_div(block.depth, 8);
+    const Panels panels{panels_, block.k / 4, along_k_ ? 2 * words : quads_of(block.depth)};
+    const int64_t padded = along_k_ ? 8 * round_up(words, kLanes) : 4 * panels.count;
+    const Window lines = codes.read({block.k, block.column, padded, block.width}, edge_);
+    if (is_lone) return multiply_row(lines, panels.first, sums, ahead);
+    along_k_ ? int4_panels_of_columns(lines, words, panels_) : int4_panels_of_rows(lines, panels_);
+    kernel_.multiply(panels, sums, ahead);
+    add_spills(spills, panels, sums);
+  }
+
+  // A lone row uses each weight once, so it takes them straight from the decoder's registers.
+  void multiply_row(const Window& rows, int64_t first_quad, int32_t* sums, ThroughWindow& ahead) {
+    for (int64_t place = 0; place < kBlockWidth; place += kStripWidth) {
+      const auto read = [pitch = rows.row_stride, top = rows.data + place / 2](
+                            int64_t quad, I32* quads, ThroughWindow& next) {
+        unrolled<ceil_div(kStripWidth, 2 * kPanelWidth)>([&](int) { next(); });
+        decode_strip(top + 4 * quad * pitch, pitch, quads);
+      };
+      kernel_.template multiply_tile<1, kStripVectors>(0, first_quad, rows.depth / 4, sums + place,
+                                                       ahead, read);
     }
-    const int64_t words = ceil_div(depth, 8);
-    const Window columns = codes.read({k, column, 8 * round_up(words, kLanes), kBlockWidth}, edge_);
-    int4_panels_of_columns(columns, words, panels_);
-    return {panels_, k / 4, 2 * words};
   }
 
   static void add_spills(std::span<const Int4Rows::Spill> spills, Panels w, int32_t* sums) {
     for (const auto [quad, row, values] : spills) {
-      for (int64_t column = 0; column < kBlockWidth; column += kLanes) {
-        const int32_t* codes =
-            w.data + column_offset(column, w.count) + (quad - w.first) * kPanelWidth;
-        int32_t* sum = sums + row * kBlockWidth + column;
-        store(sum, Dot::accumulate(load(sum, Full()), Dot::weight(load(codes, Full()), 0), values),
-              Full());
+      const int32_t* codes = w.data + (quad - w.first) * kPanelWidth;
+      for (int64_t place = 0; place < kBlockWidth; place += kLanes) {
+        const I32 weights = load(codes + column_offset(place, w.count), Full());
+        int32_t* sum = sums + row * kBlockWidth + place;
+        store(sum, load(sum, Full()) + dot_products<Dot>(weights, values), Full());
       }
     }
   }
@@ -234,13 +249,10 @@ class Int4Multiplier {
           }
           for (int64_t row = 0; row < block.rows;
                ++row, sums += kBlockWidth, totals += kBlockWidth) {
-            int32_t interleaved[kBlockWidth];
-            for (int64_t i = 0; i < kBlockWidth / 2 && !along_k_; ++i) {
-              interleaved[2 * i] = sums[i];
-              interleaved[2 * i + 1] = sums[kBlockWidth / 2 + i];
-            }
-            const int32_t* in_order = along_k_ ? sums : interleaved;
-            const I32 excess = Dot::kRaisedBy * rows_.group_sum(row, group);
+            int32_t permuted[kBlockWidth];
+            if (!along_k_) unrolled<kBlockWidth>([&](int i) { permuted[column_at(i)] = sums[i]; });
+            const int32_t* in_order = along_k_ ? sums : permuted;
+            const I32 excess = kRaisedBy * rows_.group_sum(row, group);
             for (int64_t i = 0; i < kBlockWidth; i += kLanes) {
               const I32 sum =
                   wrapping_add(load(in_order + i, Full()) - excess, load(bias + i, Full()));
@@ -269,9 +281,9 @@ class Int4Multiplier {
 // Computes the tiles [first, last) of a product, which are numbered along N first.
 void multiply_int4_tiles(const Int4Product& product, int64_t first, int64_t last) {
   if (cpu::has_dot_product(kIsa)) {
-    return Int4Multiplier<NibbleDot<QuadDot>>(product).run(first, last);
+    return Int4Multiplier<NibbleDot>(product).run(first, last);
   }
-  Int4Multiplier<NibbleDot<ByteDot>>(product).run(first, last);
+  Int4Multiplier<NarrowNibbleDot>(product).run(first, last);
 }
 
 }  // namespace gemm

@@ -112,41 +112,54 @@ class Int8Kernel {
     return is_thin() ? 1 : rows_ / kMostRows + std::popcount<std::uint64_t>(rows_ % kMostRows);
   }
 
- private:
-  bool is_thin() const { return rows_ <= kThinRows; }
-
   // Adds `count` quads of K to the sums of kRows rows by kVectors vectors of columns, whose weights
   // read(quad, quads, ahead) fetches.
   template <int kRows, int kVectors, class Ahead, class Read>
-  [[gnu::noinline]] void multiply_tile(int64_t row, int64_t first_quad, int64_t count,
-                                       int32_t* sums, Ahead& shared_ahead, Read read) const {
+  [[gnu::noinline, gnu::flatten]] void multiply_tile(int64_t row, int64_t first_quad, int64_t count,
+                                                     int32_t* sums, Ahead& shared_ahead,
+                                                     Read read) const {
     Ahead ahead = shared_ahead;  // in registers
     const int32_t* x = values_ + row * Dot::kParts * plane_ + first_quad;
     sums += row * kBlockWidth;
     I32 sum[kRows][kVectors];
-    unrolled<kRows>([&](int r) {
-      unrolled<kVectors>(
-          [&](int v) { sum[r][v] = load(sums + r * kBlockWidth + v * kLanes, Full()); });
-    });
-    for (int64_t quad = 0; quad < count; ++quad, ++x) {
-      I32 quads[kVectors];
-      read(quad, quads, ahead);
-      unrolled<Dot::kParts>([&](int part) {
-        I32 weights[kVectors];
-        unrolled<kVectors>([&](int v) { weights[v] = Dot::weight(quads[v], part); });
-        unrolled<kRows>([&](int r) {
-          const I32 value = x[(r * Dot::kParts + part) * plane_];
-          unrolled<kVectors>(
-              [&](int v) { sum[r][v] = Dot::accumulate(sum[r][v], weights[v], value); });
-        });
+    const auto for_each_sum = [&](const auto& body) {
+      unrolled<kRows>([&](int r) {
+        unrolled<kVectors>([&](int v) { body(sum[r][v], sums + r * kBlockWidth + v * kLanes); });
       });
+    };
+    const auto add_quads = [&](int64_t begin, int64_t end) {
+      for (int64_t quad = begin; quad < end; ++quad, ++x) {
+        I32 quads[kVectors];
+        read(quad, quads, ahead);
+        unrolled<Dot::kParts>([&](int part) {
+          I32 weights[kVectors];
+          unrolled<kVectors>([&](int v) { weights[v] = Dot::weight(quads[v], part); });
+          unrolled<kRows>([&](int r) {
+            const I32 value = x[(r * Dot::kParts + part) * plane_];
+            unrolled<kVectors>(
+                [&](int v) { sum[r][v] = Dot::accumulate(sum[r][v], weights[v], value); });
+          });
+        });
+      }
+    };
+    if constexpr (NarrowDot<Dot>) {
+      for (int64_t quad = 0; quad < count; quad += Dot::kRun) {
+        for_each_sum([](I32& narrow, int32_t* /*place*/) { narrow = 0; });
+        add_quads(quad, std::min(quad + Dot::kRun, count));
+        for_each_sum([](I32 narrow, int32_t* place) {
+          store(place, load(place, Full()) + Dot::widen(narrow), Full());
+        });
+      }
+    } else {
+      for_each_sum([](I32& wide, int32_t* place) { wide = load(place, Full()); });
+      add_quads(0, count);
+      for_each_sum([](I32 wide, int32_t* place) { store(place, wide, Full()); });
     }
-    unrolled<kRows>([&](int r) {
-      unrolled<kVectors>(
-          [&](int v) { store(sums + r * kBlockWidth + v * kLanes, sum[r][v], Full()); });
-    });
     shared_ahead = ahead;
   }
+
+ private:
+  bool is_thin() const { return rows_ <= kThinRows; }
 
   int64_t depth_;
   int64_t quads_;

@@ -57,18 +57,6 @@ struct QuadDot {
   }
 };
 
-// Adds the products of unsigned and signed bytes in pairs, as int16, which holds them only if the
-// weights are below 128.
-struct ByteDot {
-  static FOOTHILL_LANE I32 accumulate(I32 sum, I32 w, I32 x) {
-    const hn::ScalableTag<std::int16_t> d16;
-    const auto pairs =
-        hn::SatWidenMulPairwiseAdd(d16, hn::BitCast(hn::ScalableTag<std::uint8_t>(), w.v),
-                                   hn::BitCast(hn::ScalableTag<std::int8_t>(), x.v));
-    return PairDot::accumulate(sum, hn::BitCast(di, pairs), 0x00010001);
-  }
-};
-
 #else
 
 // Does what VNNI's vpdpbusd does, so that its use of unsigned weights is tested on every machine.
@@ -87,22 +75,52 @@ struct QuadDot {
 };
 
 using PairDot = QuadDot;
-using ByteDot = QuadDot;
 
 #endif
 
-// Takes an int4 weight from the low nibble of each byte, and raises it to be unsigned.
-template <class Dot>
-struct NibbleDot {
-  static constexpr int kParts = 1;
-  static constexpr int kRaisedBy = 8;
-
-  static FOOTHILL_LANE I32 value(I32 quads, int /*part*/) { return quads; }
-  static FOOTHILL_LANE I32 weight(I32 quads, int /*part*/) {
-    return (quads & 0x0F0F0F0F) ^ 0x08080808;
-  }
-  static FOOTHILL_LANE I32 accumulate(I32 sum, I32 w, I32 x) { return Dot::accumulate(sum, w, x); }
+// Takes an unsigned weight from the low nibble of each byte.
+struct NibbleDot : QuadDot {
+  static FOOTHILL_LANE I32 weight(I32 quads, int /*part*/) { return quads & 0x0F0F0F0F; }
 };
+
+#ifdef FOOTHILL_HIGHWAY
+
+// Does the same without a dot-product instruction. Products of nibbles are so small that a run of
+// kRun quads can be summed in pairs of int16, which `widen` then adds up.
+struct NarrowNibbleDot : NibbleDot {
+  static constexpr int64_t kRun = 8;
+  static constexpr hn::ScalableTag<std::int16_t> d16{};
+
+  static FOOTHILL_LANE I32 accumulate(I32 sum, I32 w, I32 x) {
+    const auto products =
+        hn::SatWidenMulPairwiseAdd(d16, hn::BitCast(hn::ScalableTag<std::uint8_t>(), w.v),
+                                   hn::BitCast(hn::ScalableTag<std::int8_t>(), x.v));
+    return hn::BitCast(di, hn::Add(hn::BitCast(d16, sum.v), products));
+  }
+  static FOOTHILL_LANE I32 widen(I32 sum) {
+    return hn::WidenMulPairwiseAdd(di, hn::BitCast(d16, sum.v), hn::Set(d16, 1));
+  }
+};
+
+#else
+
+using NarrowNibbleDot = NibbleDot;
+
+#endif
+
+template <class Dot>
+concept NarrowDot = requires {
+  Dot::kRun;
+};
+
+// Returns the dot products of one vector of quads.
+template <class Dot>
+FOOTHILL_LANE I32 dot_products(I32 w, I32 x) {
+  static_assert(Dot::kParts == 1);
+  const I32 sum = Dot::accumulate(0, Dot::weight(w, 0), x);
+  if constexpr (NarrowDot<Dot>) return Dot::widen(sum);
+  return sum;
+}
 
 }  // namespace gemm
 FOOTHILL_END_TARGET

@@ -14,7 +14,7 @@ def as_flags(args):
         elif isinstance(value, list):
             tensors |= {f"{name}.{i}": member for i, member in enumerate(value)}
         else:
-            tensors[name] = value
+            tensors[name] = value.copy(order="C")  # safetensors ignores strides
     safetensors.numpy.save_file(tensors, "in.safetensors")
     return ["--inputs", "in.safetensors", *flags]
 

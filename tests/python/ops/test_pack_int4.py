@@ -29,7 +29,7 @@ def faults(args, soc):
 
 
 def growing(view, n):
-    return "weight", dict(weight=view("int32", n, 8))
+    return "weight", dict(weight=view("int32", n // 8, 8))
 
 
 def test_the_order_of_a_word():

@@ -129,6 +129,9 @@ def test_every_code(isa, name):
     y = op(ones, every[None], **formats(E5M2, name), **options)
     np.testing.assert_array_equal(y[0], want)
 
+    alone = op(ones, every.repeat(64)[None], **formats(E5M2, name), **options)  # among its like
+    np.testing.assert_array_equal(alone.reshape(256, 64, -1)[:, 9].ravel(), want)
+
     finite = every[np.isfinite(VALUES[name])] if not is_4_bit(name) else every
     identity = np.eye(len(want[np.isfinite(want)])).astype(ones.dtype)
     y = op(finite[None], identity, **formats(name, E5M2), **options)

@@ -103,6 +103,14 @@ def test_the_largest_sums_are_exact(isa, axis, x, code, zero_point):
     assert_same(y, F32([[5, want]]))
 
 
+@cases("code, x", [(0x77, -128), (0x77, 127), (0x88, -128)])
+def test_runs_of_16_bit_sums_do_not_overflow(isa, code, x):
+    for rows in 1, 5:
+        op.check(
+            **call(k=512, n=64, x=np.full((rows, 512), x, I8), weight=np.full((512, 32), code, U8))
+        )
+
+
 @cases("rows, k, n, axis", [(150, 64, 1100, -1), (1, 200, 4200, -1), (70, 600, 330, -2)])
 def test_same_bits_on_any_threads(rows, k, n, axis):
     table = I64([rows // 3, rows])

@@ -66,7 +66,7 @@ def call(name="int8", dtype=BF16, rows=3, k=64, n=8, axis=-1, size=0, lead=(), *
     weight = codes((*lead, k, n), name, axis, largest=128)
     args = dict(x=signed((rows, k), dtype), weight=weight, scale=uniform(shape, dtype, -0.1, 0.1))
     if "float4" not in name:
-        args["offset"] = signed(shape, dtype)
+        args["offset"] = signed(shape, dtype) if size else uniform(shape, I8, -9, 9).astype(dtype)
     given = low_bit.format_argument(name, weight.dtype)
     return args | dict(weight_format=given, packed_axis=axis, group_size=size) | changes
 
@@ -131,13 +131,23 @@ def test_each_weight_is_rounded_before_it_is_multiplied(isa, dtype, name, has_of
     weight = signed((1, len(scale) // (2 if is_4_bit(name) else 1)), U8).view(
         low_bit.storage_of(name)
     )
-    offsets = [signed(len(scale), dtype), scale[signed(len(scale), np.uint16)]]
+    whole = [uniform(len(scale), I32, -most, most).astype(dtype) for most in (9, 1024)]
+    offsets = [*whole, signed(len(scale), dtype), scale[signed(len(scale), np.uint16)]]
     for offset in offsets if has_offset else [None]:
         want = dequantized(decoded(weight, name), scale, offset, dtype)
         given = low_bit.format_argument(name, weight.dtype)
         for rows in 1, 2:
             y = op(np.ones((rows, 1), dtype), weight, scale, offset=offset, weight_format=given)
             np.testing.assert_array_equal(y[-1:].astype(float), want)
+
+
+@cases("dtype", [F16, BF16])
+def test_every_code_with_every_mantissa_and_every_e8m0(isa, dtype):
+    mantissas = np.arange(1024, 2048).astype(F32).astype(dtype) / dtype(2**16)
+    weight, identity = np.arange(256).astype(I8)[:, None], np.eye(256, dtype=dtype)
+    for scale in mantissas, np.arange(135, dtype=U8):
+        w = np.broadcast_to(weight, (256, len(scale)))
+        assert_same(op(identity, w, scale), (dequantized(w, scale, None, dtype) + 0).astype(dtype))
 
 
 def test_words_of_e2m1_with_e8m0_scales(isa):

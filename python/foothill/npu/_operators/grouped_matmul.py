@@ -13,6 +13,7 @@ from foothill.npu._device import native
 from foothill.npu._operators.caution import warn_dropped, warn_refused
 from foothill.npu._operators.experts import Experts, is_stacked
 from foothill.npu._operators.float_matmul import require_ranks
+from foothill.npu._operators.low_bit_operands import is_transposed
 from foothill.npu._operators.matmul import GROUP_LIST_TYPES
 from foothill.npu._operators.poison import has_memory
 from foothill.npu._operators.translation import choose, lacking, on_chip, operator, refusal
@@ -66,6 +67,8 @@ def grouped_matmul(
     if group_type not in (-1, 0, 2):
         raise refusal("group_type", f"is {group_type}. The group type must be -1, 0 or 2")
     _require_operands(x, weight)
+    if len(weight) > 128 or (is_stacked(weight) and weight[0].shape[0] > 1024):
+        warn_refused("npu_grouped_matmul", "weight of more than 128 tensors or 1024 experts")
     experts = Experts(
         weight, bias, scale, antiquant_scale, antiquant_offset, per_token_scale, output_dtype,
         x_dtype, weight_dtype, scale_dtype, per_token_scale_dtype,
@@ -196,6 +199,8 @@ def _groups_along_k(x: list[Tensor], experts: Experts, group_list: Tensor, form:
         group_list_type=form,
         groups_along_k=True,
     )
+    if not is_transposed(x[0]) and 1 not in x[0].shape:
+        warn_refused("npu_grouped_matmul", "x that is not transposed, with group_type=2")
     return y
 
 

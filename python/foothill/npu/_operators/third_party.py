@@ -197,7 +197,7 @@ def _gated_int4_experts(
         raise refusal("weight_scale", f"must be int64 for int4, got {weight_scale.dtype}")
     if not limit >= 0:
         raise refusal("swiglu_limit", f"must not be negative, got {limit}")
-    product = foothill.quant_matmul_int4(
+    product = on_chip(foothill.quant_matmul_int4)(
         x,
         weight,
         weight_scale,
@@ -207,6 +207,7 @@ def _gated_int4_experts(
         output_dtype="float32",
         zero_point=8,
         packed_axis=packed_axis("weight", weight, "int4"),
+        soc=None,  # as no chip writes this product in float32
     )
     if product.shape[1] == 0:
         raise refusal("weight", "must have columns")

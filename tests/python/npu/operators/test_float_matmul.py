@@ -1,8 +1,10 @@
 """npu_grouped_matmul of floats, and _npu_matmul_add_fp32."""
 
+import pytest
 import torch
 from torch._dynamo.testing import CompileCounterWithBackend
 
+import foothill
 from support import BF16, F16, F32, I8, cases
 from support.tracing import compiled
 
@@ -99,6 +101,18 @@ def test_groups_along_k(form, table):
     pieces = zip(X.float().split([2, 0, 3]), W[0, :5].float().split([2, 0, 3]), strict=True)
     want = torch.stack([x.T @ w for x, w in pieces]).half()
     assert_equal(run("npu_grouped_matmul", **GROUPED | args | dict(group_type=2)), [want])
+
+
+@cases(
+    "message, changes",
+    [
+        ("not transposed", dict(x=[X.T.contiguous()], weight=[W[0, :5]], group_type=2)),
+        ("more than 128", dict(weight=[W[0]] * 129, group_list=torch.full((129,), 5))),
+    ],
+)
+def test_what_a_chip_refuses_runs_with_a_warning(message, changes):
+    with pytest.warns(foothill.SocWarning, match=message):
+        run("npu_grouped_matmul", **GROUPED | changes)
 
 
 def test_matmul_add_fp32_does_not_round_to_the_operands_type():
