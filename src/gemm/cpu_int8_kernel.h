@@ -18,27 +18,24 @@ inline constexpr int kThinRows = kSums / 4;
 template <class Dot>
 class Int8Kernel {
  public:
-  using Sum = int32_t;
-  static constexpr int kWeightBits = 8;
-
-  // Makes room for `capacity` rows of x, which is int8 [..., K].
-  Int8Kernel(const Tensor& x, int64_t capacity)
-      : x_(x),
-        depth_(x.shape()[-1]),
+  // Makes room for `capacity` rows of x.
+  Int8Kernel(int64_t depth, int64_t capacity)
+      : depth_(depth),
         quads_(quads_of(depth_)),
         // An odd number of cache lines, so that rows do not compete for a set.
         plane_((ceil_div(quads_, kPanelWidth) | 1) * kPanelWidth),
         values_(buffer_.get<int32_t>(capacity * (Dot::kParts * plane_ + 1))),
         excess_(values_ + capacity * Dot::kParts * plane_) {}
 
-  // Takes these rows of x as the row block.
-  void read(int64_t first_row, int64_t rows) {
+  // Takes a row block, each row of which gather(row, int8_t*) writes.
+  template <class Gather>
+  void read(int64_t rows, const Gather& gather) {
     rows_ = rows;
     for (int64_t row = 0; row < rows; ++row) {
       int32_t* values = values_ + row * Dot::kParts * plane_;
       if (depth_ > 0) {
         values[quads_ - 1] = 0;
-        x_.gather((first_row + row) * depth_, depth_, reinterpret_cast<std::byte*>(values));
+        gather(row, reinterpret_cast<std::int8_t*>(values));
       }
       I32 excess = 0;
       for_each_vector(quads_, [&](int64_t i, auto count) {
@@ -61,7 +58,7 @@ class Int8Kernel {
 
   // Packs a K block of a column block into panels, which are valid until the next call.
   Panels pack(const Window& w, int64_t k) {
-    auto* packed = panels_.get<int32_t>(packed_block_size(w.depth, kWeightBits));
+    auto* packed = panels_.get<int32_t>(packed_block_size(w.depth));
     pack_panels(w, packed);
     return {packed, k / 4, quads_of(w.depth)};
   }
@@ -115,43 +112,55 @@ class Int8Kernel {
     return is_thin() ? 1 : rows_ / kMostRows + std::popcount<std::uint64_t>(rows_ % kMostRows);
   }
 
- private:
-  bool is_thin() const { return rows_ <= kThinRows; }
-
   // Adds `count` quads of K to the sums of kRows rows by kVectors vectors of columns, whose weights
   // read(quad, quads, ahead) fetches.
   template <int kRows, int kVectors, class Ahead, class Read>
-  [[gnu::noinline]] void multiply_tile(int64_t row, int64_t first_quad, int64_t count,
-                                       int32_t* sums, Ahead& shared_ahead, Read read) const {
+  [[gnu::noinline, gnu::flatten]] void multiply_tile(int64_t row, int64_t first_quad, int64_t count,
+                                                     int32_t* sums, Ahead& shared_ahead,
+                                                     Read read) const {
     Ahead ahead = shared_ahead;  // in registers
     const int32_t* x = values_ + row * Dot::kParts * plane_ + first_quad;
     sums += row * kBlockWidth;
     I32 sum[kRows][kVectors];
-    unrolled<kRows>([&](int r) {
-      unrolled<kVectors>(
-          [&](int v) { sum[r][v] = load(sums + r * kBlockWidth + v * kLanes, Full()); });
-    });
-    for (int64_t quad = 0; quad < count; ++quad, ++x) {
-      I32 quads[kVectors];
-      read(quad, quads, ahead);
-      unrolled<Dot::kParts>([&](int part) {
-        I32 weights[kVectors];
-        unrolled<kVectors>([&](int v) { weights[v] = Dot::weight(quads[v], part); });
-        unrolled<kRows>([&](int r) {
-          const I32 value = x[(r * Dot::kParts + part) * plane_];
-          unrolled<kVectors>(
-              [&](int v) { sum[r][v] = Dot::accumulate(sum[r][v], weights[v], value); });
-        });
+    const auto for_each_sum = [&](const auto& body) {
+      unrolled<kRows>([&](int r) {
+        unrolled<kVectors>([&](int v) { body(sum[r][v], sums + r * kBlockWidth + v * kLanes); });
       });
+    };
+    const auto add_quads = [&](int64_t begin, int64_t end) {
+      for (int64_t quad = begin; quad < end; ++quad, ++x) {
+        I32 quads[kVectors];
+        read(quad, quads, ahead);
+        unrolled<Dot::kParts>([&](int part) {
+          I32 weights[kVectors];
+          unrolled<kVectors>([&](int v) { weights[v] = Dot::weight(quads[v], part); });
+          unrolled<kRows>([&](int r) {
+            const I32 value = x[(r * Dot::kParts + part) * plane_];
+            unrolled<kVectors>(
+                [&](int v) { sum[r][v] = Dot::accumulate(sum[r][v], weights[v], value); });
+          });
+        });
+      }
+    };
+    if constexpr (NarrowDot<Dot>) {
+      for (int64_t quad = 0; quad < count; quad += Dot::kRun) {
+        for_each_sum([](I32& narrow, int32_t* /*place*/) { narrow = 0; });
+        add_quads(quad, std::min(quad + Dot::kRun, count));
+        for_each_sum([](I32 narrow, int32_t* place) {
+          store(place, load(place, Full()) + Dot::widen(narrow), Full());
+        });
+      }
+    } else {
+      for_each_sum([](I32& wide, int32_t* place) { wide = load(place, Full()); });
+      add_quads(0, count);
+      for_each_sum([](I32 wide, int32_t* place) { store(place, wide, Full()); });
     }
-    unrolled<kRows>([&](int r) {
-      unrolled<kVectors>(
-          [&](int v) { store(sums + r * kBlockWidth + v * kLanes, sum[r][v], Full()); });
-    });
     shared_ahead = ahead;
   }
 
-  Flat x_;
+ private:
+  bool is_thin() const { return rows_ <= kThinRows; }
+
   int64_t depth_;
   int64_t quads_;
   int64_t plane_;
