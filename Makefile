@@ -47,13 +47,15 @@ demo: install
 	$(BIN)/foothill demo
 
 MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
+FORMAT ?= w8a8
 PROMPT ?= Why is the sky blue?
 serve-demo: CUDA = OFF
 serve-demo: export DEMO_PROMPT = $(value PROMPT)
 serve-demo: $(VENV)/build.stamp $(CLIENTS).stamp
 	$(call install_for_clients,build/python)
-	$(CLIENTS)/bin/python examples/quantize_w8a8.py "$(MODEL)" build/w8a8
-	$(CLIENTS)/bin/python -m foothill.npu $(NPU_FLAGS) examples/chat_vllm.py build/w8a8 -- "$$DEMO_PROMPT"
+	$(CLIENTS)/bin/python examples/quantize_model.py "$(MODEL)" build/$(FORMAT) --format $(FORMAT)
+	$(CLIENTS)/bin/python -m foothill.npu $(if $(filter mxfp8,$(FORMAT)),--soc ascend950) $(NPU_FLAGS) \
+	  examples/chat_vllm.py build/$(FORMAT) -- "$$DEMO_PROMPT"
 
 install: $(VENV)/build.stamp
 	$(call install_editable,build/python)

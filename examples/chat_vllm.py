@@ -10,7 +10,7 @@ os.environ.setdefault("VLLM_LOGGING_LEVEL", "WARNING")
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", help="a name, or a folder such as quantize_w8a8.py writes")
+    parser.add_argument("model", help="a name, or a folder such as quantize_model.py writes")
     parser.add_argument("prompt")
     parser.add_argument("--new-tokens", type=int, default=96, help="longest answer")
     args = parser.parse_args()

@@ -1,7 +1,8 @@
 """Run a Llama-family model with every MLP as a W8A8 chain of Foothill operators.
 
 Compares the float32 model, Foothill, and the same recipe in plain PyTorch, and fails if the last
-two disagree. Attention and the output head stay in float32 in all three.
+two disagree. Attention and the output head stay in float32 in all three. `--format` chooses other
+formats for the MLPs.
 """
 
 import argparse
@@ -18,6 +19,7 @@ from pydoc_data.topics import topics
 from typing import Any
 
 import torch
+from low_bit_mlp import FORMATS, LowBitMlp
 from torch import Tensor, nn
 from torch.nn import functional
 from transformers import AutoModelForCausalLM, AutoTokenizer
@@ -287,6 +289,9 @@ def parse_arguments(argv: list[str] | None) -> argparse.Namespace:
     )
     add = parser.add_argument
     add("model", nargs="?", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="name or folder")
+    add(
+        "--format", action="append", choices=["w8a8", *FORMATS], help="in place of w8a8; repeatable"
+    )
     add("--prompt", default="Why is the sky blue?", help="what to ask the model")
     add("--new-tokens", type=int, default=64, help="longest answer")
     add("--text", type=Path, metavar="FILE", help="UTF-8 text, in place of Python's reference")
@@ -317,18 +322,23 @@ def main(argv: list[str] | None = None) -> None:
     print(f"Model: {args.model}, {len(mlps)} MLPs")
     print(f"Instruction set: {foothill.get_isa()}, threads: {args.threads}")
 
-    quantized = quantize_mlps(model, mlps, calibration, args.alpha)
-    variants: dict[str, Mapping[str, nn.Module]] = {
-        "float32": mlps,
-        "Foothill": {name: FoothillMlp(*pair) for name, pair in quantized.items()},
-        "plain PyTorch": {name: PlainMlp(*pair) for name, pair in quantized.items()},
-    }
+    variants: dict[str, Mapping[str, nn.Module]] = {"float32": mlps}
+    for format in args.format or ["w8a8"]:
+        if format == "w8a8":
+            quantized = quantize_mlps(model, mlps, calibration, args.alpha)
+            for label, kind in ("Foothill", FoothillMlp), ("plain PyTorch", PlainMlp):
+                variants[label] = {name: kind(*pair) for name, pair in quantized.items()}
+        else:
+            variants[format] = {name: LowBitMlp(mlp, format) for name, mlp in mlps.items()}
     print(f"\n> {args.prompt}\n")
-    for name in ("float32", "Foothill"):
-        swap(model, variants[name])
-        print(f"{name}: {generate(model, tokenizer, args.prompt, args.new_tokens)}\n")
+    for name, replacements in variants.items():
+        if name != "plain PyTorch":
+            swap(model, replacements)
+            print(f"{name}: {generate(model, tokenizer, args.prompt, args.new_tokens)}\n")
 
     scores = compare(model, variants, evaluation)
+    if "Foothill" not in scores:
+        return
     gap = abs(scores["Foothill"] / scores["plain PyTorch"] - 1)
     print(f"\nOn {len(evaluation) * WINDOW} tokens, the two W8A8 perplexities differ by {gap:.2%}.")
     if not gap <= TOLERANCE:  # NaN fails too

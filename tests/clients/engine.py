@@ -12,21 +12,21 @@ import foothill.npu
 LIMITS = dict(max_model_len=256, max_num_batched_tokens=64, max_num_seqs=4)
 
 
-def generate(folder, prompts, sampling=None, *, passes=None, **options):
+def generate(folder, prompts, sampling=None, *, soc="ascend910b", passes=None, **options):
     """Returns the tokens that follow each prompt, and their logprobs."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload([__name__])
     with ProcessPoolExecutor(1, context) as child:
-        return child.submit(_generate, str(folder), prompts, sampling, passes, options).result()
+        work = child.submit(_generate, str(folder), prompts, sampling, soc, passes, options)
+        return work.result()
 
 
-def _generate(folder, prompts, sampling, passes, options):
+def _generate(folder, prompts, sampling, soc, passes, options):
     os.environ["VLLM_CACHE_ROOT"] = os.path.join(os.path.dirname(folder), "cache")
     os.environ["VLLM_DISABLE_COMPILE_CACHE"] = "1"
-    if options.get("enable_expert_parallel"):
-        # For another rank's expert, vllm-ascend reads row abs(-1) with a weight of 0. On a rank
-        # with fewer than two rows that one is unwritten, and poison would make the sum NaN.
-        foothill.npu.install(**NPU, poison=False)
+    # For another rank's expert, vllm-ascend reads row abs(-1) with a weight of 0. On a rank with
+    # fewer than two rows that one is unwritten, and poison would make the sum NaN.
+    foothill.npu.install(soc, poison=not options.get("enable_expert_parallel"), **NPU)
     ascend = {"enable_cpu_binding": False, "ascend_compilation_config": passes or {}}
     llm = LLM(
         folder,

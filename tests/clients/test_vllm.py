@@ -13,12 +13,12 @@ import pytest
 import tiny
 import torch
 
-from examples.quantize_w8a8 import save_w8a8
+from examples.quantize_model import save_quantized
 
 # The longest is cut into chunks, and spans two blocks of the cache.
 PROMPTS = [tiny.tokens(length, seed=length).tolist() for length in (5, 13, 30, 125)]
 # The mean error of a logprob. Those of a wrong model are off by about 2.
-TOLERANCES = {"bf16": 0.03, "w8a8": 0.15}
+TOLERANCES = {"bf16": 0.03, "w8a16": 0.1, "w8a8": 0.15, "w4a8": 0.15, "mxfp8": 0.3}
 exhaustive = functools.partial(pytest.param, marks=pytest.mark.exhaustive)
 
 
@@ -29,7 +29,7 @@ def checkpoint(tmp_path_factory):
     @functools.cache
     def save(family, form):
         model, folder = tiny.language_model(family), root / f"{family}-{form}"
-        save_w8a8(model, folder) if form == "w8a8" else model.save_pretrained(folder)
+        model.save_pretrained(folder) if form == "bf16" else save_quantized(model, folder, form)
         return folder
 
     return save
@@ -39,6 +39,8 @@ def checkpoint(tmp_path_factory):
 def check(results, family, form):
     """Returns how each token ranks in the reference, from 0."""
     reference, errors, ranks = tiny.language_model(family, torch.float32), [], []
+    if form == "w4a8":  # The error of four bits would hide a fault, so the reference shares it.
+        tiny.round_to_int4(reference)
     for prompt, (tokens, logprobs) in zip(PROMPTS, results, strict=True):
         logits = reference(torch.tensor([prompt + tokens])).logits[0, len(prompt) - 1 : -1]
         want = logits.log_softmax(-1)
@@ -55,7 +57,11 @@ def check(results, family, form):
     [
         ("qwen3_moe", "w8a8"),
         exhaustive("qwen3_moe", "bf16"),
-        *(exhaustive(each, form) for each in ("llama", "qwen2", "qwen3") for form in TOLERANCES),
+        *(
+            exhaustive(each, form)
+            for each in ("llama", "qwen2", "qwen3")
+            for form in ("bf16", "w8a8")
+        ),
     ],
 )
 def test_graphs_give_the_bits_of_eager(checkpoint, family, form):
@@ -63,6 +69,23 @@ def test_graphs_give_the_bits_of_eager(checkpoint, family, form):
     eager = engine.generate(folder, PROMPTS, enforce_eager=True)
     check(eager, family, form)
     assert engine.generate(folder, PROMPTS, passes={"fuse_norm_quant": False}) == eager
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("eager", [True, False])
+@pytest.mark.parametrize(
+    "family, form, soc",
+    [
+        ("qwen2", "w8a16", "ascend910b"),
+        ("llama", "w4a8", "ascend910b"),
+        ("qwen3_moe", "w4a8", "ascend910b"),
+        ("llama", "mxfp8", "ascend950"),
+        ("qwen3_moe", "mxfp8", "ascend950"),
+    ],
+)
+def test_low_bit_formats(checkpoint, family, form, soc, eager):
+    results = engine.generate(checkpoint(family, form), PROMPTS, soc=soc, enforce_eager=eager)
+    check(results, family, form)
 
 
 @pytest.mark.exhaustive

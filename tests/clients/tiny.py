@@ -29,5 +29,15 @@ def language_model(family, dtype=torch.bfloat16, **options):
     return model.eval()
 
 
+def round_to_int4(model):
+    """Rounds a model's experts by channel, or if it has none its linear layers in groups of 64."""
+    weights = dict(model.named_parameters())
+    experts = [weight for name, weight in weights.items() if ".experts." in name]
+    for weight in experts or [weight for name, weight in weights.items() if "_proj" in name]:
+        groups = weight.data.view(-1, weight.shape[-1] if experts else 64)
+        scale = (groups.abs().amax(dim=1, keepdim=True) / 7).bfloat16()
+        groups.div_(scale).round_().mul_(scale)
+
+
 def tokens(*shape, seed=0):
     return torch.randint(3, VOCABULARY, shape, generator=torch.Generator().manual_seed(seed))

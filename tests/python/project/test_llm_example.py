@@ -1,6 +1,6 @@
 """The language-model example on a tiny random Llama, with nothing downloaded."""
 
-import importlib.util
+import importlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -22,12 +22,9 @@ QUICK = ["--tokens", "256", "--new-tokens", "4", "--threads", "1"]
 
 @pytest.fixture(scope="module")
 def example() -> Any:
-    path = Path(__file__).parents[3] / "examples" / "llm_w8a8.py"
-    spec = importlib.util.spec_from_file_location(path.stem, path)
-    assert spec and spec.loader
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(Path(__file__).parents[3] / "examples")
+        return importlib.import_module("llm_w8a8")
 
 
 @pytest.fixture(autouse=True)
@@ -92,6 +89,16 @@ def test_swapped_model_follows_float_and_plain_pytorch(example: Any, bias: bool)
     assert from_plain < 0.015
 
 
+# Each bound is a few times the relative error of rounding one value to the format.
+@pytest.mark.parametrize(
+    "format, bound",
+    dict(w8a16=0.02, w4a16=0.2, w4a8=0.2, fp8=0.1, hifloat8=0.25, mxfp8=0.1, mxfp4=0.35).items(),
+)
+def test_an_mlp_in_each_format_follows_float(example: Any, format: str, bound: float) -> None:
+    mlp, x = tiny_llama(mlp_bias=True).model.layers[0].mlp, torch.randn(2, 5, 72)
+    assert 0 < example.LowBitMlp(mlp, format)(x).dist(mlp(x)) / mlp(x).norm() < bound
+
+
 def test_smoothing_absorbs_outlier_channels(example: Any) -> None:
     model = tiny_llama()
     for layer in model.model.layers:  # the same function, with an outlier at both quantizers
@@ -119,6 +126,12 @@ def test_runs_from_a_folder(example: Any, folder: str, capsys: pytest.CaptureFix
     printed = capsys.readouterr().out
     for part in (foothill.get_isa(), "| float32", "| Foothill", "| plain PyTorch"):
         assert part in printed
+
+
+def test_formats_are_chosen(example: Any, folder: str, capsys: pytest.CaptureFixture[str]) -> None:
+    example.main([folder, "--format=w4a8", "--format=mxfp8", *QUICK])
+    rows = [line.split()[1] for line in capsys.readouterr().out.splitlines() if line[:2] == "| "]
+    assert rows[-3:] == ["float32", "w4a8", "mxfp8"]
 
 
 def test_disagreement_fails(example: Any, folder: str, monkeypatch: pytest.MonkeyPatch) -> None:

@@ -16,6 +16,9 @@ from foothill.npu._operators.attention_layouts import (
     view_heads,
 )
 from foothill.npu._operators.attention_masks import full_mask, visibility
+from foothill.npu._operators.caution import warn
+from foothill.npu._operators.gradient import refuse_any_backward
+from foothill.npu._operators.poison import wipe
 from foothill.npu._operators.translation import choose, lacking, on_chip, operator, refusal
 from foothill.npu._settings import settings
 
@@ -52,10 +55,17 @@ _FUSED = "npu_fused_infer_attention_score"
 _OUT = "Tensor? workspace=None, Tensor(a!)[] out"
 
 
-@operator(f"npu::{_FUSED}({schemas.FUSED}) -> (Tensor, Tensor)", names=_NAMES)
+@operator(
+    f"npu::{_FUSED}({schemas.FUSED}) -> (Tensor, Tensor)",
+    names=_NAMES,
+    gradient=refuse_any_backward,
+)
 @operator(f"npu::{_FUSED}.out({schemas.FUSED}, {_OUT}) -> (Tensor, Tensor)", names=_NAMES)
 @operator(
-    f"npu::{_FUSED}_v2({schemas.FUSED_V2}) -> (Tensor, Tensor)", names=_NAMES, spelling=_V2_SPELLING
+    f"npu::{_FUSED}_v2({schemas.FUSED_V2}) -> (Tensor, Tensor)",
+    gradient=refuse_any_backward,
+    names=_NAMES,
+    spelling=_V2_SPELLING,
 )
 @operator(
     f"npu::{_FUSED}_v2.out({schemas.FUSED_V2}, {_OUT}) -> (Tensor, Tensor)",
@@ -110,6 +120,8 @@ def fused_infer_attention_score(
 
     if "T" not in layout and query.shape[1] == 1 and query_rope is None:
         # A chip has a kernel of its own for single queries, which knows only lengths and a mask.
+        if atten_mask is not None and sparse_mode >= 2:
+            warn(_FUSED, "one query ignores sparse_mode, and reads the first row of atten_mask")
         sparse_mode, actual_seq_lengths = 0 if atten_mask is None else 1, None
         if atten_mask is not None and atten_mask.ndim == 2:
             atten_mask = atten_mask[:, None]
@@ -141,6 +153,8 @@ def fused_infer_attention_score(
         ),
         **options,
     )
+    if settings.poison and actual_seq_lengths and "T" in layout:
+        wipe(view_heads("out", y, result_layout)[actual_seq_lengths[-1] :])
     if out is not None:
         return out[0], out[1]
     return y, lse if softmax_lse_flag else lse.new_empty(0)
@@ -257,6 +271,7 @@ def get_workspace(query: Tensor, **others: Any) -> Tensor:
 
 @operator(
     f"npu::npu_prompt_flash_attention({schemas.PROMPT}) -> Tensor",
+    gradient=refuse_any_backward,
     names=_NAMES,
     spelling={"scale": "scale_value"},
     like=fused_infer_attention_score,
@@ -269,6 +284,7 @@ def prompt_flash_attention(sparse_mode: int, padding_mask: Tensor | None, **same
 
 @operator(
     f"npu::npu_incre_flash_attention({schemas.INCREMENTAL}) -> Tensor",
+    gradient=refuse_any_backward,
     names=_NAMES,
     spelling={"scale": "scale_value", "actual_seq_lengths_kv": "actual_seq_lengths"},
     like=fused_infer_attention_score,

@@ -7,6 +7,7 @@ from torch import Tensor
 
 import foothill
 from foothill.npu._device import untraced
+from foothill.npu._operators.gradient import refuse_any_backward
 from foothill.npu._operators.poison import wipe
 from foothill.npu._operators.translation import choose, on_chip, operator, refusal
 from foothill.npu._settings import settings
@@ -110,7 +111,8 @@ def gating_top_k(
 
 @operator(
     """npu::npu_moe_gating_top_k_softmax(Tensor x, Tensor? finished=None, int k=1)
-    -> (Tensor, Tensor, Tensor)"""
+    -> (Tensor, Tensor, Tensor)""",
+    gradient=refuse_any_backward,
 )
 def gating_top_k_softmax(
     x: Tensor, finished: Tensor | None, k: int

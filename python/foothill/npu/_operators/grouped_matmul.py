@@ -13,6 +13,7 @@ from foothill.npu._device import native
 from foothill.npu._operators.caution import warn_dropped, warn_refused
 from foothill.npu._operators.experts import Experts, is_stacked
 from foothill.npu._operators.float_matmul import require_ranks
+from foothill.npu._operators.gradient import refuse_any_backward
 from foothill.npu._operators.low_bit_operands import is_transposed
 from foothill.npu._operators.matmul import GROUP_LIST_TYPES
 from foothill.npu._operators.poison import has_memory
@@ -41,6 +42,7 @@ def _grouped_schema(overload: str, group_list: str, last: str) -> str:
         "x_format": "x_dtype",
         "weight_format": "weight_dtype",
     },
+    gradient=refuse_any_backward,
 )
 def grouped_matmul(
     x: list[Tensor],
@@ -105,7 +107,9 @@ def grouped_matmul(
     return [y]
 
 
-@operator(_grouped_schema(".List", "int[]", "ScalarType? output_dtype=None"))
+@operator(
+    _grouped_schema(".List", "int[]", "ScalarType? output_dtype=None"), gradient=refuse_any_backward
+)
 def grouped_matmul_by_list(
     x: list[Tensor],
     weight: list[Tensor],

@@ -8,6 +8,7 @@ from torch import Tensor
 
 import foothill
 from foothill.npu._operators import low_bit_operands as operands
+from foothill.npu._operators.gradient import refuse_any_backward
 from foothill.npu._operators.translation import choose, lacking, on_chip, operator, refusal
 
 _MOST_PER_AXIS = 65535
@@ -112,6 +113,7 @@ def require_same_layout(name: str, operand: Tensor, scale: Tensor | None) -> Non
     Tensor? antiquant_offset=None, Tensor? quant_scale=None, Tensor? quant_offset=None,
     Tensor? bias=None, int antiquant_group_size=0, int inner_precise=0, int? weight_dtype=None)
     -> Tensor""",
+    gradient=refuse_any_backward,
     names={
         "scale": "antiquant_scale",
         "offset": "antiquant_offset",

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 import foothill
+from foothill.npu._operators.gradient import refuse_any_backward
 from foothill.npu._operators.translation import choose, operator, refusal
 
 _FLOATS = torch.float32, torch.float16, torch.bfloat16
@@ -63,6 +64,7 @@ def token_permute(
     Tensor? bias, Tensor? scales, Tensor expanded_src_to_dst_row, Tensor? export_for_source_row,
     int? drop_pad_mode=0, int? k=1) -> Tensor""",
     names={"row_idx": "expanded_src_to_dst_row", "probs": "scales"},
+    gradient=refuse_any_backward,
 )
 def finalize_routing(
     expanded_permuted_rows: Tensor,

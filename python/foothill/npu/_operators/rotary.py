@@ -8,6 +8,7 @@ from torch import Tensor
 
 import foothill
 from foothill.npu._operators.formulas import formula, refuse_second_order
+from foothill.npu._operators.gradient import refuse_any_backward
 from foothill.npu._operators.translation import choose, lacking, on_chip, operator, refusal
 from foothill.npu._settings import settings
 
@@ -115,6 +116,7 @@ _APPLY_OPTIONS = "Tensor cos, Tensor sin, str layout='BSND', str rotary_mode='ha
 @operator(
     f"foothill_npu::{_APPLY}(Tensor(a!) query, Tensor(b!) key, {_APPLY_OPTIONS}) -> ()",
     names={"x": "query"},
+    gradient=refuse_any_backward,
 )
 def apply_rotary_pos_emb(
     query: Tensor, key: Tensor, cos: Tensor, sin: Tensor, layout: str, rotary_mode: str
@@ -159,6 +161,7 @@ def register() -> dict[str, object]:
     int head_size, *, int[]? mrope_section=None, str? rotary_mode='half',
     str? cache_mode='default') -> (Tensor, Tensor)""",
     names={"sections": "mrope_section"},
+    gradient=refuse_any_backward,
 )
 def mrope(
     positions: Tensor,
@@ -201,7 +204,8 @@ def mrope(
 
 @operator(
     """atb::_npu_rotary_embedding(Tensor positions, Tensor(a!) query, Tensor(b!) key,
-    int head_size, Tensor cos_sin_cache, bool is_neox_style) -> ()"""
+    int head_size, Tensor cos_sin_cache, bool is_neox_style) -> ()""",
+    gradient=refuse_any_backward,
 )
 def rotary_embedding(
     positions: Tensor,

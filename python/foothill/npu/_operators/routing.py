@@ -143,6 +143,13 @@ def _warn_of_310p(x: Tensor, quant_mode: int, is_partial: bool) -> None:
         warn_refused(_ROUTING, "active_expert_range short of all the experts")
 
 
+def _without_dropped(row_idx: Tensor, rows: torch.Size) -> Tensor:
+    """Gives -1 to the pairs whose rows npu_moe_token_permute's `num_out_tokens` cut off."""
+    if not rows or rows[0] >= row_idx.numel():
+        return row_idx
+    return row_idx.masked_fill((row_idx >= rows[0]) & (row_idx < row_idx.numel()), -1)
+
+
 def _spread_over_rows(qualified: str, library: torch.library.Library) -> None:
     """A row's gradient is its token's times its weight, and a weight's is the dot product of its
     token's with its row. Both are found in float32, and a pair without a row has neither."""
@@ -156,7 +163,7 @@ def _spread_over_rows(qualified: str, library: torch.library.Library) -> None:
         rows, row_idx, probs = ctx.saved_tensors
         grads: list[Tensor | None] = [None] * len(ctx.needs_input_grad)
         count, width = ctx.shape
-        places = row_idx.long().masked_fill(row_idx < 0, count)  # one more row, which is dropped
+        places = row_idx.long().masked_fill(row_idx < 0, count).clamp(max=count)  # a spare row
         terms = grad.float()[:, None]
         if probs is not None and ctx.needs_input_grad[2]:
             padded = torch.cat([rows, rows.new_zeros(1, width)])
@@ -182,4 +189,5 @@ def token_unpermute(
     probs: Tensor | None,
     restore_shape: list[int] | None,  # has a meaning only with padded_mode, which is refused
 ) -> Tensor:
-    return on_chip(foothill.moe_token_unpermute)(permuted_tokens, sorted_indices, probs)
+    row_idx = _without_dropped(sorted_indices, permuted_tokens.shape)
+    return on_chip(foothill.moe_token_unpermute)(permuted_tokens, row_idx, probs)

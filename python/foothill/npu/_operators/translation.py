@@ -190,7 +190,7 @@ class Operator:
         for name in self.unsupported:
             value = arguments.pop(name)
             if isinstance(value, Tensor) or value not in (None, [], self.defaults[name]):
-                shown = f"{name}={value}" if isinstance(value, int) else name
+                shown = f"{name}={value}" if isinstance(value, int | float) else name
                 raise NotImplementedError(f"{self.name}: {lacking(shown)}")
         if settings.soc == "ascend310p":
             for name, tensor in _tensors(arguments):

@@ -321,3 +321,18 @@ def test_out_and_symbolic_lengths_under_torch_compile():
     for keys in KEYS, (14, 65, 2, 0):
         attention(y, list(keys))
         assert_rounded(y.cpu(), expected(causal, keys)[0])
+
+
+def test_a_single_query_with_the_causal_template_warns():
+    query, key = (torch.ones(1, length, 1, 16).half().npu() for length in (1, 5))
+    options = dict(input_layout="BSND", atten_mask=TEMPLATE[None, None].npu(), sparse_mode=3)
+    with pytest.warns(foothill.SocWarning, match="ignores sparse_mode"):
+        find(FUSED)(query, key, key, **options)
+
+
+def test_rows_past_the_last_sequence_are_poisoned():
+    foothill.npu.install(poison=True)
+    x = torch.ones(10, 1, 16).half().npu()
+    lengths = dict(actual_seq_lengths=[4, 6], actual_seq_lengths_kv=[4, 6])
+    y, _ = find(FUSED)(x, x, x, input_layout="TND", **lengths)
+    assert (y[:6] == 1).all() and y[6:].isnan().all()

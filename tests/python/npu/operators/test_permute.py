@@ -94,3 +94,13 @@ def test_finalize_routing_with_only_rows_rounds_once():
     rows, table = torch.tensor([[256], [1]]).bfloat16(), torch.tensor([0, 1, 1]).int()
     y = run("npu_moe_finalize_routing", rows, None, None, None, None, table, None, 2, 3)
     assert_equal(y, torch.tensor([[258]]).bfloat16())
+
+
+def test_unpermute_leaves_out_the_pairs_that_permute_dropped():
+    tokens = TOKENS.float().npu().requires_grad_()
+    rows, row_idx = torch.ops.npu.npu_moe_token_permute(tokens, EXPERT_IDX.npu(), 4)
+    y = torch.ops.npu.npu_moe_token_unpermute(rows, row_idx, torch.ones(3, 2).npu())
+    y.sum().backward()
+    kept = torch.tensor([[1.0], [2.0], [1.0]])  # by ROW_OF_PAIR
+    assert torch.equal(y.cpu(), TOKENS.float() * kept)
+    assert torch.equal(tokens.grad.cpu(), kept.expand(3, 8))

@@ -1,5 +1,4 @@
 import numpy as np
-import pytest
 import torch
 from torch.nn import functional
 
@@ -33,11 +32,6 @@ REFUSED_ON_950 = [
     (SWIGLU, "clamp_value", dict(clamp_value=-1.0)),
 ]
 LACKING = [(GROUPED, dict(quant_mode=1)), (GROUPED, dict(bias=factors(3, 64)))]
-
-
-needs_low_bit_products = pytest.mark.skipif(
-    not hasattr(foothill, "quant_matmul_float"), reason="npu_grouped_matmul takes only int8"
-)
 
 
 def swiglu(x, limit=np.inf):
@@ -88,7 +82,6 @@ def test_int8_experts_are_those_of_vllm_ascend(layout, form):
     assert_equal(run(GROUPED, **INT8 | changes), want)
 
 
-@needs_low_bit_products
 @cases("is_mx", [False, True])
 def test_float8_experts(is_mx):
     foothill.npu.install("ascend950")
@@ -113,7 +106,6 @@ def values_in(codes, name):
     return torch.from_numpy(formats.decode(to_numpy(codes), name))
 
 
-@needs_low_bit_products
 @cases("left", ["float8_e4m3fn", "float4_e2m1"])
 def test_float4_experts(left):
     foothill.npu.install("ascend950")
@@ -132,7 +124,6 @@ def test_float4_experts(left):
     assert ((got - want).abs() <= torch.maximum(want.abs(), scale) / 4 * 1.001).all()
 
 
-@needs_low_bit_products
 @cases("left", ["int8", "int32"])
 def test_int4_experts(left):
     x, weight = signed((5, 64), I8).view(getattr(torch, left)), signed((3, 64, 8), np.int32)
