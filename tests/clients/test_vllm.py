@@ -76,7 +76,7 @@ def test_graphs_give_the_bits_of_eager(checkpoint, family, form):
 @pytest.mark.parametrize(
     "family, form, soc",
     [
-        ("qwen2", "w8a16", "ascend910b"),
+        ("qwen3", "w8a16", "ascend910b"),
         ("llama", "w4a8", "ascend910b"),
         ("qwen3_moe", "w4a8", "ascend910b"),
         ("llama", "mxfp8", "ascend950"),

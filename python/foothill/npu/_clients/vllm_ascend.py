@@ -23,7 +23,7 @@ _LORA_OPERATORS = (
     """sgmv_expand(Tensor! x, Tensor! weight, Tensor! lora_indices, Tensor! seq_len, Tensor! y,
     int slice_offset, int slice_size) -> Tensor""",
 )
-_QKV_RMSNORM_ROPE = """qkv_rmsnorm_rope(Tensor input, Tensor cos_sin_cache, Tensor positions,
+_QKV_RMSNORM_ROPE = """(Tensor input, Tensor cos_sin_cache, Tensor positions,
     Tensor q_weight, Tensor k_weight, SymInt q_hidden_size, SymInt kv_hidden_size, SymInt head_dim,
     float eps, Tensor? q_bias=None, Tensor? k_bias=None) -> (Tensor, Tensor, Tensor)"""
 
@@ -131,8 +131,9 @@ def _qkv_rmsnorm_rope(
 
 
 def _define_fused_rope(ops: Any) -> None:
-    """A compiler pass inserts this operator, which is defined only where there is Triton."""
-    _define("vllm", _QKV_RMSNORM_ROPE, _qkv_rmsnorm_rope)
+    """A compiler pass inserts one of these, the second on a 950. Both need Triton to be defined."""
+    for name in "qkv_rmsnorm_rope", "qkv_rmsnorm_rope_simt":
+        _define("vllm", name + _QKV_RMSNORM_ROPE, _qkv_rmsnorm_rope)
 
 
 BINARIES = {"vllm_ascend.vllm_ascend_C"}
