@@ -62,12 +62,12 @@ def integer_forms(tokens: int, axis: int) -> Iterator[tuple[str, Callable[[], ob
 def float_forms(tokens: int, axis: int) -> Iterator[tuple[str, Callable[[], object]]]:
     def weight_only(dtype: torch.dtype, name: str, groups: int, **others: Any) -> Any:
         scale = torch.rand(groups, SIZE).to(dtype)
-        parameters = dict(scale=scale, offset=(scale * 8).round()) | others
+        parameters: dict[str, Any] = dict(scale=scale, offset=(scale * 8).round()) | others
         x = torch.randn(tokens, SIZE).to(dtype)
         codes = weight(name, axis) | dict(weight_format=format_of(name))
         return partial(foothill.weight_quant_matmul, x, **codes, **parameters)
 
-    def small_floats(left: str, right: str, **scales: Tensor) -> Any:
+    def small_floats(left: str, right: str, **scales: Any) -> Any:
         formats = dict(x_format=format_of(left), weight_format=format_of(right))
         x = operand(tokens, left)
         return partial(foothill.quant_matmul_float, x, **weight(right, axis), **formats, **scales)
