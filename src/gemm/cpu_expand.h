@@ -31,7 +31,7 @@ constexpr float unit_of(DType format) {
 void expand_floats(DType format, const Window& codes, Float16* values);
 
 // Expands contiguous rows of 4-bit codes, to dense rows that are twice as long.
-void expand_nibbles(DType format, const Window& codes, std::int8_t* values);
+void expand_nibbles(DType format, const Window& window, std::int8_t* values);
 
 // Expands dense rows of kBlockWidth bytes, each to a row of its low nibbles and one of its high.
 void split_nibbles(DType format, const std::uint8_t* codes, int64_t rows, std::int8_t* values);
@@ -40,7 +40,7 @@ inline constexpr int64_t kLongestLine = 128;
 
 // Transposes kBlockWidth contiguous lines to dense rows. Their length is a multiple of 32, and at
 // most kLongestLine.
-void transpose_bytes(const Window& lines, std::uint8_t* rows);
+void transpose_bytes(const Window& window, std::uint8_t* rows);
 
 }  // namespace gemm
 FOOTHILL_END_TARGET
