@@ -179,13 +179,16 @@ Call describe_call(const Sample& sample, Choices& choices) {
     const auto socs = kKnownSocs.members();
     call.set_soc(text(socs[choices.below(std::ssize(socs))]));
   }
+  // Resizing seldom leaves packed values and their scales in agreement, so some calls skip it.
+  const bool keeps_shapes = choices.one_in(4);
   Resizer resize(choices);
   for (std::size_t i = 0; i < call.op.inputs.size(); ++i) {
     Operand& input = call.inputs[i];
     if (choices.one_in(64)) input = input.empty() ? Operand{sample.call.input(0)} : Operand();
     for (Tensor& tensor : input) {
       const DType dtype = choices.one_in(64) ? choices.dtype() : tensor.dtype();
-      tensor = lay_out(dtype, resize(tensor.shape()), call.op.inputs[i].mutated, choices);
+      const Shape shape = keeps_shapes ? tensor.shape() : resize(tensor.shape());
+      tensor = lay_out(dtype, shape, call.op.inputs[i].mutated, choices);
     }
   }
   return call;
