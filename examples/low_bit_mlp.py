@@ -17,9 +17,12 @@ import foothill
 Linear = Callable[..., Tensor]
 
 
-def per_channel(weight: Tensor, dst_type: str) -> tuple[Tensor, Tensor]:
-    """Quantizes a [K, N] weight with a scale for each column."""
-    values, scale, _ = foothill.dynamic_quant(weight, dst_type=dst_type, quant_mode="perchannel")
+def quantized(x: Tensor, dst_type: str, mode: Any = "perchannel") -> tuple[Tensor, Tensor]:
+    """hifloat8 has three bits of mantissa only below 16, so its values are scaled to 15."""
+    largest = 15 if dst_type == "hifloat8" else 0
+    values, scale, _ = foothill.dynamic_quant(
+        x, dst_type=dst_type, quant_mode=mode, dst_type_max=largest
+    )
     return values, scale
 
 
@@ -36,7 +39,7 @@ def weight_only(values: Tensor, scale: Tensor) -> Linear:
 
 def per_token(matmul: Linear, dst_type: str, values: Tensor, scale: Tensor) -> Linear:
     def linear(x: Tensor, bias: Tensor | None) -> Tensor:
-        x, x_scale, _ = foothill.dynamic_quant(x, dst_type=dst_type)
+        x, x_scale = quantized(x, dst_type, "pertoken")
         return matmul(x, values, scale=scale, pertoken_scale=x_scale, bias=bias)
 
     return linear
@@ -60,11 +63,11 @@ def matmul_of(held: Any) -> Linear:
 
 E4M3, E2M1 = "float8_e4m3fn", "float4_e2m1"
 FORMATS: dict[str, Callable[[Tensor], Linear]] = {
-    "w8a16": lambda w: weight_only(*per_channel(w, "int8")),
+    "w8a16": lambda w: weight_only(*quantized(w, "int8")),
     "w4a16": lambda w: weight_only(*int4_in_groups(w)),
     "w4a8": lambda w: per_token(foothill.quant_matmul_int4, "int8", *int4_in_groups(w)),
-    "fp8": lambda w: per_token(foothill.quant_matmul_float, E4M3, *per_channel(w, E4M3)),
-    "hifloat8": lambda w: per_token(matmul_of("hifloat8"), "hifloat8", *per_channel(w, "hifloat8")),
+    "fp8": lambda w: per_token(foothill.quant_matmul_float, E4M3, *quantized(w, E4M3)),
+    "hifloat8": lambda w: per_token(matmul_of("hifloat8"), "hifloat8", *quantized(w, "hifloat8")),
     "mxfp8": lambda w: microscaled(w, E4M3, foothill.quant_matmul_float, scale_alg="round_up"),
     "mxfp4": lambda w: microscaled(w, E2M1, matmul_of(E2M1)),
 }

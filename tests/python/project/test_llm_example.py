@@ -92,7 +92,7 @@ def test_swapped_model_follows_float_and_plain_pytorch(example: Any, bias: bool)
 # Each bound is a few times the relative error of rounding one value to the format.
 @pytest.mark.parametrize(
     "format, bound",
-    dict(w8a16=0.02, w4a16=0.2, w4a8=0.2, fp8=0.1, hifloat8=0.25, mxfp8=0.1, mxfp4=0.35).items(),
+    dict(w8a16=0.02, w4a16=0.2, w4a8=0.2, fp8=0.1, hifloat8=0.1, mxfp8=0.1, mxfp4=0.35).items(),
 )
 def test_an_mlp_in_each_format_follows_float(example: Any, format: str, bound: float) -> None:
     mlp, x = tiny_llama(mlp_bias=True).model.layers[0].mlp, torch.randn(2, 5, 72)

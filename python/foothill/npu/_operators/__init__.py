@@ -13,6 +13,7 @@ from foothill.npu._operators import (  # noqa: F401, as importing them declares 
     casts,
     dtype_codes,
     encoded_scales,
+    flat_quant,
     float_matmul,
     foreach,
     formats,

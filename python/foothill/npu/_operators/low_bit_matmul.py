@@ -164,7 +164,8 @@ def weight_quant_batchmatmul(
 
 @operator("npu::npu_convert_weight_to_int4pack(Tensor weight, int inner_k_tiles=0) -> Tensor")
 def convert_weight_to_int4pack(weight: Tensor, inner_k_tiles: int) -> Tensor:
-    if weight.numel() == 0 or not weight.is_contiguous():
-        raise refusal("weight", "must be contiguous and not empty")
+    """A chip wants it contiguous, but so is what its casts return, where ours keep the strides."""
+    if weight.numel() == 0:
+        raise refusal("weight", "must not be empty")
     words: Tensor = on_chip(foothill.pack_int4)(weight)
     return words.view(weight.dtype)

@@ -135,7 +135,7 @@ REFUSED = [
     ("npu_weight_quant_batchmatmul", "weight", dict(weight_dtype=290)),
     ("npu_weight_quant_batchmatmul", "x must", dict(x=signed((0, 64), F16))),
     ("npu_weight_quant_batchmatmul", "inner_precise", dict(inner_precise=2)),
-    ("npu_convert_weight_to_int4pack", "weight", dict(weight=W8.int().T)),
+    ("npu_convert_weight_to_int4pack", "weight", dict(weight=W8.int()[:0])),
     ("npu_convert_weight_to_int4pack", "weight", dict(weight=W8.float())),
     ("_C_ascend.grouped_matmul_swiglu_quant_v2", "weight_scale", dict(dequant_mode=1)),
     (
