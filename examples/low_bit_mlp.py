@@ -46,11 +46,10 @@ def per_token(matmul: Linear, dst_type: str, values: Tensor, scale: Tensor) -> L
 
 
 def microscaled(weight: Tensor, dst_type: str, matmul: Linear, **options: Any) -> Linear:
-    quantize = partial(foothill.dynamic_mx_quant, dst_type=dst_type, **options)
-    values, scale = quantize(weight, axis=0)
+    values, scale = foothill.dynamic_mx_quant(weight, dst_type=dst_type, axis=0, **options)
 
     def linear(x: Tensor, bias: Tensor | None) -> Tensor:
-        x, x_scale = quantize(x)
+        x, x_scale = foothill.dynamic_mx_quant(x, dst_type=dst_type, **options)
         return matmul(x, values, scale=scale, pertoken_scale=x_scale, bias=bias)
 
     return linear
