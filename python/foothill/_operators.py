@@ -845,7 +845,8 @@ def weight_quant_matmul(
             for each expert, and the parameters that go by column have a leading axis E.
         offset: Of scale's shape and x's dtype. It is added. A float4 weight has none.
         bias: [N], of x's dtype or float32.
-        group_size: The rows in a group, of which the last may have fewer. 0 means K / G.
+        group_size: The rows in a group, of which the last may have fewer. 0 means K / G, or 32 for
+            E8M0.
         weight_format: What an int32 or uint8 weight holds. By default int32 holds int4.
         packed_axis: The axis of the weight along which 4-bit values share an element: -1 for N, or
             -2 for K.

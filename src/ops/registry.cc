@@ -969,8 +969,8 @@ const OpDef& weight_quant_matmul::def() {
                   .arity = Arity::kOptional}},
             .outputs = {{.name = "y", .doc = "[T, N], of x's dtype."}},
             .attrs = {{.name = "group_size",
-                       .doc =
-                           "The rows in a group, of which the last may have fewer. 0 means K / G.",
+                       .doc = "The rows in a group, of which the last may have fewer. 0 means K / "
+                              "G, or 32 for E8M0.",
                        .type = AttrType::kInt,
                        .default_value = int64_t{0}},
                       {.name = "weight_format",

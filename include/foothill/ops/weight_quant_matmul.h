@@ -21,7 +21,7 @@ struct WeightQuantMatmulOptions {
   std::optional<Tensor> offset{};
   // [N], of x's dtype or float32.
   std::optional<Tensor> bias{};
-  // The rows in a group, of which the last may have fewer. 0 means K / G.
+  // The rows in a group, of which the last may have fewer. 0 means K / G, or 32 for E8M0.
   std::int64_t group_size = 0;
   // What an int32 or uint8 weight holds. By default int32 holds int4.
   OperandFormat weight_format = OperandFormat::kAuto;

@@ -3,6 +3,7 @@
 import argparse
 
 from foothill._cli.operators import add_attributes, add_operator, as_help, flags
+from foothill._dumps.byte_formats import with_formats
 from foothill._dumps.call import Call, operand_of, results_of
 from foothill._dumps.place import Place
 from foothill._dumps.reader import Reader, named_places
@@ -43,7 +44,9 @@ def first_flag(op: Definition) -> str:
 
 def read_call(options: argparse.Namespace, reader: Reader) -> Call:
     attributes = {each.name: getattr(options, each.name) for each in options.op.attributes}
-    return Call(options.op, reader.inputs(options.inputs) | attributes, options.soc)
+    inputs = reader.inputs(options.inputs)
+    attributes = with_formats(options.op, attributes, reader.byte_formats)
+    return Call(options.op, inputs | attributes, options.soc)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

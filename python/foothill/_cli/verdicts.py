@@ -3,7 +3,7 @@
 from typing import Any
 
 from foothill._cli.table import print_table
-from foothill._dumps.compare import Difference
+from foothill._dumps.compare import CANCELLATION_BITS, Difference
 from foothill._dumps.verdict import Verdict
 
 
@@ -74,6 +74,8 @@ def _summary(each: Difference) -> str:
         allowed += f" in {100 * each.share:g}% of them"
     if each.is_by_value:
         allowed = f"{allowed}, or " * bool(each.limit) + f"rtol {each.rtol:g}, atol {each.atol:g}"
+    if each.may_cancel:
+        allowed += f", or 2^-{CANCELLATION_BITS} of the row's RMS"
 
     tally = each.tally
     found = f"{tally.differing} of {each.compared} differ"

@@ -14,6 +14,9 @@ from foothill._dumps.stored import Array
 
 _DENSE = 0.25  # a share of one row or column. A 910B's reciprocal moves up to 6% of a row.
 _DIFFERS, _BEYOND = 1, 2
+# A float32 sum in another order is off by a part of the row's typical value, however small the sum
+# itself is. This is several times what 65536 terms give, and below a float16's ulp.
+CANCELLATION_BITS = 13
 
 
 @dataclass(frozen=True)
@@ -84,6 +87,9 @@ class Difference:
         self.limit, self.share = tolerance.for_output(self.format, self._chip.exact)
         self.is_by_value = self.format.is_float and tolerance.is_by_value
         self.rtol, self.atol = tolerance.rtol or 0.0, tolerance.atol or 0.0
+        is_sum = call.op.exactness == "bounded" or call.op.name == "quant_matmul_int4"
+        is_default = tolerance.ulps is None and not tolerance.is_by_value
+        self.may_cancel = self.format.is_float and is_sum and is_default
         self.got, self.want = np.atleast_1d(got), np.atleast_1d(want)
         self.compared = written_elements(call, name, want)
 
@@ -152,7 +158,18 @@ class Difference:
             if self.is_by_value:
                 is_near = np.abs(got - want) <= self.atol + self.rtol * np.abs(want)
                 is_beyond &= ~(is_near & np.isfinite(want) & np.isfinite(got))
+            if self.may_cancel:
+                typical = self._row_rms[at // self.want.shape[-1]]
+                is_beyond &= ~(np.abs(got - want) <= typical * 2.0**-CANCELLATION_BITS)
         return Mismatches(at, got, want, errors, is_beyond)
+
+    @functools.cached_property
+    def _row_rms(self) -> Array:
+        """The root mean square of each row's expected values, with 0 for those not finite."""
+        rows = self.want.reshape(-1, self.want.shape[-1])
+        parts = (self.format.values(rows[block]) for block in blocks(*rows.shape))
+        finite = (np.nan_to_num(part, posinf=0, neginf=0) for part in parts)
+        return np.concatenate([np.sqrt(np.square(part).mean(axis=1)) for part in finite])
 
     def worst(self, count: int) -> list[dict[str, Any]]:
         """Lists the farthest first, and those beyond the tolerance before any within it."""

@@ -34,6 +34,7 @@ class Reader:
         self.op, self.flags = op, flags
         self.paths: list[Path] = []
         self.notes: list[str] = []
+        self.byte_formats: dict[str, str] = {}  # of the inputs that became uint8
         self._files = Files()
 
     def places(self, operands: list[Operand], archive: str | None) -> dict[str, Place]:
@@ -116,8 +117,17 @@ class Reader:
     def _input(self, place: Place, name: str, allowed: list[str]) -> Array:
         place = self._files.locate(place, name)
         stored = self._files.open(place)
+        form = Format(place.dtype or stored.nibble_format or "uint8")
+        if form.is_4_bit or form.name == "hifloat8":
+            self.byte_formats[operand_of(name)] = form.name
         if place.dtype:
-            return convert.declared(stored, place, Format(place.dtype), place.shape).load()
+            array = convert.declared(stored, place, form, place.shape).load()
+            if form.name == "int4" and place.shape is None and _is_unpacked(stored, array):
+                raise ValueError(
+                    f"{place} has only values from -8 to 7, but an input needs two in each byte."
+                    " If it does have two, give its shape in codes"
+                )
+            return array
         if place.is_raw:
             raise ValueError(f"{place} needs a dtype and a shape, as in x.bin:fp16[4,128]")
         if stored.dtype.name in allowed:
@@ -157,6 +167,14 @@ class Reader:
             raise ValueError(f"{place} holds {stored.dtype}, but {takes}: append {choices}")
         self.notes.append(f"the {stored.dtype} values of {name} were read as {fitting[0].dtype}")
         return fitting[0]
+
+
+def _is_unpacked(stored: Stored, array: Array) -> bool:
+    """Says whether the bytes look like one int4 each."""
+    values = array.view("int8")
+    if stored.dtype.itemsize != 1 or not values.any():
+        return False
+    return bool(-8 <= values.min() <= values.max() <= 7)
 
 
 def _keys_of(operand: Operand, held: Collection[str]) -> list[str]:

@@ -195,3 +195,11 @@ def test_the_weight_is_never_decoded_whole():
 )
 def test_limits(verdict, args):
     op.expect(verdict, **args)
+
+
+def test_mx_scales_cover_32_rows_each_when_the_last_block_is_short():
+    args = dict(
+        x=np.ones((1, 48), F16), weight=np.ones((48, 1), I8), scale=np.uint8([[127], [128]])
+    )
+    assert op(**args).tolist() == [[32 + 2 * 16]]
+    op.refuses("scale", **args | dict(scale=np.full((4, 1), 127, U8)))

@@ -29,6 +29,8 @@ def kronecker_quant(
     if x.dtype not in (torch.float16, torch.bfloat16) or x.ndim != 3 or x.shape[2] % 8 != 0:
         got = f"{x.dtype} {tuple(x.shape)}"
         raise refusal("x", f"must be float16 or bfloat16 [T, M, N] with 8 dividing N, got {got}")
+    if 0 in x.shape[1:]:
+        raise refusal("x", f"must not have empty tokens, got {tuple(x.shape)}")
     for name, p, size in (
         ("kronecker_p1", kronecker_p1, x.shape[1]),
         ("kronecker_p2", kronecker_p2, x.shape[2]),

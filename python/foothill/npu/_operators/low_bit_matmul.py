@@ -1,5 +1,6 @@
 """torch_npu's products of low-bit operands, for one weight and for a weight per expert."""
 
+import itertools
 import math
 from typing import Any
 
@@ -70,29 +71,38 @@ def batched_float_product(
     for axis in range(-1, 1 - w.ndim, -1):
         batch[axis] = w.shape[axis - 2] if batch[axis] == 1 else batch[axis]
 
-    def stack(name: str, tensor: Tensor, rank: int) -> Tensor:
-        """Returns one of the tensor's last `rank` axes for each product."""
+    def broadcast(name: str, tensor: Tensor, rank: int) -> Tensor:
         own = tensor.shape[:-rank]
         fits = all(a in (1, b) for a, b in zip(own[::-1], batch[::-1], strict=False))
         if not fits or not rank <= tensor.ndim <= rank + len(batch):
             reason = f"must have {rank} axes after some that broadcast to {batch}"
             raise refusal(name, f"{reason}, got shape {list(tensor.shape)}")
-        last = tensor.shape[-rank:]
-        return tensor.expand(*batch, *last).reshape(math.prod(batch), *last)
+        return tensor.expand(*batch, *tensor.shape[-rank:])
 
-    rows = x.shape[-2]
+    def stack(name: str, tensor: Tensor, rank: int) -> Tensor:
+        """Returns one of the tensor's last `rank` axes for each product."""
+        return broadcast(name, tensor, rank).reshape(math.prod(batch), *tensor.shape[-rank:])
+
+    def matrices_of(w: Tensor) -> list[Tensor]:
+        """Lists views, if stacking would copy a weight that several products share."""
+        if len(batch) == 1 or math.prod(batch) in (0, math.prod(w.shape[:-2])):
+            return [stack("weight", w, 2)]
+        shared = broadcast("weight", w, 2)
+        return [shared[index] for index in itertools.product(*map(range, batch))]
+
+    rows, experts = x.shape[-2], weight
     if batch:
         x = stack("x", x, 2).flatten(0, 1)
     if batch and pertoken_scale is not None and pertoken_scale.shape != (1,):
         pertoken_scale = stack("pertoken_scale", pertoken_scale, 3 if is_mx else 1).flatten(0, 1)
     if w.ndim > 2:
-        w = stack("weight", w, 2)
+        experts = matrices_of(w)
         scale = scale if scale.shape == (1,) else stack("scale", scale, 3 if is_mx else 1)
         bias = None if bias is None else stack("bias", bias, 1)
-        counts = x.new_full((w.shape[0],), rows, dtype=torch.int64)
+        counts = x.new_full((math.prod(batch),), rows, dtype=torch.int64)
         others |= dict(group_list=counts, group_list_type="counts")
     y: Tensor = on_chip(foothill.quant_matmul_float)(
-        x, w, scale=scale, pertoken_scale=pertoken_scale, bias=bias, **others
+        x, experts, scale=scale, pertoken_scale=pertoken_scale, bias=bias, **others
     )
     return y.view(*batch, rows, y.shape[-1])
 

@@ -52,6 +52,8 @@ def swiglu_group_quant(
     if x.dtype not in (torch.float16, torch.bfloat16) or x.ndim == 0 or x.shape[-1] % step != 0:
         wanted = f"float16 or bfloat16 with a multiple of {step} columns"
         raise refusal("x", f"must be {wanted}, got {x.dtype} of {x.shape}")
+    if dst_type in (torch.int8, torch.float16, torch.bfloat16, torch.float4_e2m1fn_x2):
+        raise lacking(f"{dst_type=}")
     if not clamp_value >= 0:
         raise refusal("clamp_value", f"must be positive, or 0 for no limit, got {clamp_value}")
     rows = x.shape[:-1]

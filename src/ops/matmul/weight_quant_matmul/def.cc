@@ -11,14 +11,21 @@ constexpr matmul::CodedProduct kProduct{{kX, kWeight, kGroupList, kGroupListType
 
 DType weight_format(const Call& call) { return matmul::format_of(call, kWeight, kWeightFormat); }
 
+// Returns 0 if the shapes decide. MX scales do not leave it to them, as a last block may be short.
+int64_t stated_group_size(const Call& call) {
+  const auto given = call.attr<int64_t>(kGroupSize);
+  const bool is_mx = call.dtype(kScale) == kUInt8 && kProduct.groups_of(call, kScale) > 1;
+  return given == 0 && is_mx ? 32 : given;
+}
+
 // Returns how many rows of the weight share a row of the scale, which has several.
 int64_t group_size_of(const Call& call, int64_t depth) {
-  const auto given = call.attr<int64_t>(kGroupSize);
+  const int64_t given = stated_group_size(call);
   return given != 0 ? given : depth / kProduct.groups_of(call, kScale);
 }
 
 void check_groups(const Call& call, int64_t groups, int64_t depth) {
-  const auto given = call.attr<int64_t>(kGroupSize);
+  const int64_t given = stated_group_size(call);
   call.require(given >= 0, "group_size", "must not be negative, got ", given);
   if (!is_known(groups) || !is_known(depth)) return;
   if (given != 0) {

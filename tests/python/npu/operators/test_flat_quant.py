@@ -11,6 +11,7 @@ CALLS = {NAME: dict(x=X, kronecker_p1=P1, kronecker_p2=P2)}
 REFUSED = [
     (NAME, "x must", dict(x=X[0])),
     (NAME, "x must", dict(x=X[..., :12])),
+    (NAME, "x must", dict(x=X[..., :0])),
     (NAME, "kronecker_p1", dict(kronecker_p1=P2)),
     (NAME, "kronecker_p2", dict(kronecker_p2=P2.bfloat16())),
     (NAME, "clip_ratio", dict(clip_ratio=0.0)),
