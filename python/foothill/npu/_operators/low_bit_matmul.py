@@ -114,7 +114,7 @@ def require_same_layout(name: str, operand: Tensor, scale: Tensor | None) -> Non
     if 1 in (*operand.shape[-2:], *scale.shape[-3:-1]):
         return
     is_transposed = scale.stride(-3) == 2 and scale.stride(-2) == 2 * scale.shape[-3]
-    if is_transposed != operands.is_transposed(operand):
+    if bool(is_transposed) != operands.is_transposed(operand):
         raise refusal(name, "and its scale's transpose are not same, please check input.")
 
 

@@ -53,7 +53,7 @@ def is_transposed(x: Tensor) -> bool:
     """Says whether the columns are contiguous, along which 4-bit values are then packed."""
     if x.ndim < 2 or x.shape[-2:] == (1, 1):
         return False
-    return x.stride(-2) == 1 and x.stride(-1) == x.shape[-2]
+    return bool(x.stride(-2) == 1 and x.stride(-1) == x.shape[-2])
 
 
 def packed_axis(name: str, weights: list[Tensor], values: str) -> int:
