@@ -39,7 +39,8 @@ install_for_clients = $(call install_editable,$(1),$(2)) --no-deps --ignore-inst
 ON_LOOPBACK := unshare --net --map-root-user sh -c 'ip link set lo up && exec "$$@"' -
 
 .PHONY: demo install develop packages test test-all test-cpp test-python test-oldest test-oldest-torch
-.PHONY: serve-demo test-clients test-sanitizers test-aarch64 fuzz accuracy bench offline-deps gpu-check
+.PHONY: serve-demo test-clients test-sanitizers test-aarch64 fuzz accuracy offline-deps gpu-check
+.PHONY: bench bench-operators bench-serving
 .PHONY: lint lint-quick mypy tidy generate format clean
 
 demo: CUDA = OFF
@@ -118,15 +119,24 @@ fuzz: $(VENV)/build.stamp
 accuracy: develop
 	build/dev/tests/cpp/foothill_tests --gtest_also_run_disabled_tests --gtest_filter='Accuracy.*Every*'
 
-bench: install $(VENV)/dev.stamp
+bench: bench-operators bench-serving
+
+bench-operators: install $(VENV)/dev.stamp
 	$(BIN)/python -m bench --chart build/performance.svg
+
+# PyPI has llama.cpp as source, so it is built for this machine.
+bench-serving: $(VENV)/build.stamp $(CLIENTS).stamp
+	$(BIN)/uv pip install --quiet --python $(CLIENTS)/bin/python --group llama
+	$(call install_for_clients,build/python)
+	$(CLIENTS)/bin/python examples/quantize_model.py HuggingFaceTB/SmolLM2-135M-Instruct build/bench/w8a8
+	$(ON_LOOPBACK) env HF_HUB_OFFLINE=1 $(CLIENTS)/bin/python -m foothill.npu -m bench.serving build/bench/w8a8
 
 offline-deps: $(VENV)/build.stamp
 	$(BIN)/cmake -S cmake/offline -B build/offline $(DEPS) -DDESTINATION=$(abspath $(OFFLINE_DEPS))
 
 # Uses the machine's own Python and CMake, and installs nothing.
 gpu-check:
-	PATH="$(MACHINE_PATH)" tests/cuda/check.sh $(PYTHON) $(OFFLINE_DEPS)
+	PATH="$(MACHINE_PATH)" tests/cuda/check.sh $(PYTHON) $(OFFLINE_DEPS) $(STEPS)
 
 lint: lint-quick mypy tidy
 

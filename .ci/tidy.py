@@ -37,6 +37,12 @@ def npu_device(build: Path) -> Entry:
     return {"directory": str(ROOT), "command": command, "file": str(batch)}
 
 
+def benchmark_floor() -> Entry:
+    """The benchmark compiles this file itself."""
+    file = str(ROOT / "bench/floor.cc")
+    return {"directory": str(ROOT), "command": f"c++ -std=c++20 -mavx2 -c {file}", "file": file}
+
+
 def for_clang(entry: Entry, file: str) -> Entry:
     """The entry's command for `file`, without the flags that only GCC knows."""
     flags = entry["command"].replace(f"-c {entry['file']}", f"-x c++ -c {file}").split(" ")
@@ -61,7 +67,7 @@ def main() -> int:
     # bring in the portable headers, and compile the CUDA kernels as C++ for the emulator.
     jobs: list[Entry] = []
     entries = json.loads((arguments.build / "compile_commands.json").read_text())
-    for entry in reversed([*entries, npu_device(arguments.build)]):
+    for entry in reversed([*entries, npu_device(arguments.build), benchmark_floor()]):
         fresh = unchecked.intersection(members(entry))
         if not fresh or re.search(r"\bnvcc ", entry["command"]):
             continue

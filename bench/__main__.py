@@ -3,6 +3,7 @@
 import argparse
 import platform
 import re
+import sys
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -48,7 +49,7 @@ CPU_SECTIONS = [
         Race.against_peers,
         speedup=True,
     ),
-    Section("Time over the copy, with `out=`", cases.CLOSE_TO_COPY, Race.against_copy),
+    Section("Time over the floor, with `out=`", cases.CLOSE_TO_FLOOR, Race.against_floor),
     Section("Time over the best exact peer", cases.CLOSE_TO_PEERS, Race.against_peers),
     Section("Time of attention over its peer's", attention.CLOSE_TO_PEERS, Race.against_peers),
     Section("Time of a float product over torch's", moe.CLOSE_TO_PEERS, Race.against_peers),
@@ -153,6 +154,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=21, help="timings behind each median")
     parser.add_argument("--verbose", action="store_true", help="list every contender and variant")
     parser.add_argument("--chart", type=Path, help="also draw the ratios, in an .svg or .png file")
+    parser.add_argument("--check", action="store_true", help="fail if a ratio misses its target")
     args = parser.parse_args()
     if unknown := [name for name in args.operators if name not in known]:
         parser.error(f"unknown operator {unknown[0]}; choose from {', '.join(known)}")
@@ -183,6 +185,9 @@ def main() -> None:
     print("", *notes, sep="\n- ")
     if args.chart and measured:
         report.draw(measured, title, args.chart)
+    missed = sum(result.missed for results in measured.values() for result in results)
+    if args.check and missed:
+        sys.exit(f"error: {missed} of the ratios missed their targets")
 
 
 if __name__ == "__main__":

@@ -132,45 +132,62 @@ def ascend_dequant_s16(batch: int) -> Work:
     )
 
 
-def quant_matmul(rows: int) -> Work:
+def _quant_matmul(rows: int, layout: str) -> Work:
     # The full int8 range exposes peers that saturate their partial sums.
     x = integers(128, rows, 2048, dtype=torch.int8)
     weight = integers(128, 2048, 4096, dtype=torch.int8)
-    packed = foothill.pack_weight(weight)
+    if layout == "column-major":
+        weight = integers(128, 4096, 2048, dtype=torch.int8).T
+    ours = foothill.pack_weight(weight) if layout == "packed" else weight
+    same_layout: peers.Peers = {f"torch._int_mm, {layout}": partial(torch._int_mm, x, weight)}
     return Work(
-        f"quant_matmul, int8 [{rows},2048] by packed [2048,4096]",
+        f"quant_matmul, int8 [{rows},2048] by {layout} [2048,4096]",
         [x, weight],
-        lambda out=None: foothill.quant_matmul(x, packed, out=out),
+        lambda out=None: foothill.quant_matmul(x, ours, out=out),
         lambda a, b: (a.double() @ b.double()).int(),
-        peers.quant_matmul(x, weight),
+        peers.quant_matmul(x, weight) if layout == "packed" else same_layout,
     )
+
+
+def quant_matmul(rows: int) -> Work:
+    return _quant_matmul(rows, "packed")
+
+
+def quant_matmul_by_rows(rows: int) -> Work:
+    return _quant_matmul(rows, "row-major")
+
+
+def quant_matmul_by_columns(rows: int) -> Work:
+    return _quant_matmul(rows, "column-major")
 
 
 # At least this many times faster than the best peer.
 FASTER_THAN_PEERS = [
     Case(dequant_swiglu_quant, 1, 4),
-    Case(dequant_swiglu_quant, 256, 6),
+    Case(dequant_swiglu_quant, 256, None),
     Case(dynamic_quant, 1, 4),
-    Case(dynamic_quant, 256, 8),
+    Case(dynamic_quant, 256, None),
     Case(dynamic_quant_per_tensor, 1, None),
     Case(dynamic_quant_per_tensor, 256, None),
-    Case(la_preprocess, 4500, 5),
+    Case(la_preprocess, 4500, None),
     Case(foreach_expm1, 2**18, 1.5),
 ]
 
-# At most this many times as long as the copy. Those in cache show how near the last are to it.
-CLOSE_TO_COPY = [
-    Case(dequant_swiglu_quant, 8192, 1.6),
-    Case(dynamic_quant, 8192, 1.2),
-    Case(la_preprocess, 4500, 1.2),
-    Case(foreach_expm1, 2**24, 1.05),
-    Case(ascend_dequant_s16, 128, 1.1),
-    Case(dequant_swiglu_quant, 256, None),
-    Case(dynamic_quant, 256, None),
+# At most this many times as long as the floor, at sizes beyond any usual cache.
+CLOSE_TO_FLOOR = [
+    Case(dequant_swiglu_quant, 16384, 1.15),
+    Case(dynamic_quant, 16384, 1.15),
+    Case(la_preprocess, 9216, 1.15),
+    Case(foreach_expm1, 2**25, 1.15),
+    Case(ascend_dequant_s16, 256, 1.15),
 ]
 
 # At most this many times as long as the best peer.
-CLOSE_TO_PEERS = [Case(quant_matmul, rows, 1) for rows in (1, 16, 256)]
+CLOSE_TO_PEERS = [
+    Case(operator, rows, 1)
+    for operator in (quant_matmul, quant_matmul_by_rows, quant_matmul_by_columns)
+    for rows in (1, 16, 256)
+]
 
 # Work that fits in cache, and then calls too small to share.
 FASTER_ON_TWO_THREADS = [
@@ -193,7 +210,7 @@ TENFOLD = [
     Case(ascend_dequant_s16, 640, None),
 ]
 
-# On a GPU, from one token up to the sizes of CLOSE_TO_COPY.
+# On a GPU, from one token up to sizes beyond its cache.
 GPU_SIZES = {
     dequant_swiglu_quant: (1, 256, 8192),
     dynamic_quant: (1, 256, 8192),

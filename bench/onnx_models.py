@@ -1,4 +1,4 @@
-"""ResNet-18 in deploy form, against the same network in ONNX Runtime alone."""
+"""Image classifiers in deploy form, against the same networks in ONNX Runtime alone."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,18 +8,18 @@ import torch
 from .cases import Case, Work
 
 
-def _work(batch: int, quantized: bool) -> Work:
+def _work(name: str, batch: int, quantized: bool) -> Work:
     # A machine that only times a GPU need not have these.
     import onnxruntime
 
     import foothill.onnx
 
-    from . import resnet
+    from . import mobilenet, networks, resnet
 
-    network = resnet.pretrained()
+    network = resnet.pretrained() if name == "ResNet-18" else mobilenet.untrained()
     simulation = network.model("simulation")
     peer = "ONNX Runtime's static quantization" if quantized else "the float simulation"
-    peer_model = resnet.quantized_by_onnxruntime(network) if quantized else simulation
+    peer_model = networks.quantized_by_onnxruntime(network) if quantized else simulation
     images = network.images[:batch]
 
     def runner(load: Callable[..., Any], model: bytes) -> Callable[..., torch.Tensor]:
@@ -29,7 +29,7 @@ def _work(batch: int, quantized: bool) -> Work:
         return lambda: torch.from_numpy(session.run(None, {"image": images})[0])
 
     return Work(
-        f"ResNet-18, [{batch},3,224,224]",
+        f"{name}, [{batch},3,224,224]",
         [],
         runner(foothill.onnx.InferenceSession, network.model("deploy")),
         runner(onnxruntime.InferenceSession, simulation),
@@ -39,11 +39,19 @@ def _work(batch: int, quantized: bool) -> Work:
 
 
 def resnet_quantized(batch: int) -> Work:
-    return _work(batch, quantized=True)
+    return _work("ResNet-18", batch, quantized=True)
 
 
 def resnet_simulated(batch: int) -> Work:
-    return _work(batch, quantized=False)
+    return _work("ResNet-18", batch, quantized=False)
 
 
-CLOSE_TO_PEERS = [Case(resnet_quantized, 1, 2.5), Case(resnet_simulated, 1, None)]
+def mobilenet_simulated(batch: int) -> Work:
+    return _work("MobileNetV2", batch, quantized=False)
+
+
+CLOSE_TO_PEERS = [
+    Case(resnet_quantized, 1, 1.15),
+    Case(resnet_simulated, 1, None),
+    Case(mobilenet_simulated, 1, 0.7),
+]

@@ -10,6 +10,7 @@ import torch
 
 import foothill
 
+from . import floor
 from .buffers import allocate_like, copy_moving, tensors
 from .cases import Case, Work
 from .report import Result
@@ -87,6 +88,12 @@ class Race:
         with torch.device(self.device):
             copy = copy_moving(sum(tensor.nbytes for tensor in [*work.inputs, *tensors(run())]))
         return self._result(case, work, self.clock({OURS: run, "the copy": copy}))
+
+    def against_floor(self, case: Case[Work]) -> Result:
+        work = self._build(case, case.size)
+        run = self._with_out(work)
+        read, written = (sum(x.nbytes for x in part) for part in (work.inputs, tensors(run())))
+        return self._result(case, work, self.clock({OURS: run, **floor.loops(read, written)}))
 
     def against_one_thread(self, case: Case[Work]) -> Result:
         work = self._build(case, case.size)

@@ -68,6 +68,11 @@ struct Framework {
 extern const Framework kNumpy;
 extern const Framework kTorch;
 
+// Scratch memory did not fit on a GPU. Python sees torch.OutOfMemoryError.
+struct TorchOutOfMemory : CudaError {
+  using CudaError::CudaError;
+};
+
 // Returns torch's current stream and its allocator, for a GPU. Only torch's tensors can be on one.
 Context context_on(Device device);
 

@@ -195,7 +195,10 @@ struct CachingAllocator : Allocator {
       *static_cast<std::string*>(into) = message;
     };
     if (torch.api->managed_tensor_allocator(&wanted, &made, &why, report) != 0) {
-      throw CudaError(why.substr(0, why.find('\n')));
+      why.resize(std::min(why.size(), why.find('\n')));
+      // DLPack's allocator reports every failure as one kind, so only torch's words tell.
+      if (why.find("out of memory") == std::string::npos) throw CudaError(why);
+      throw TorchOutOfMemory(why);
     }
     return {made->dl_tensor.data, [made](void* /*data*/) { made->deleter(made); }};
   }

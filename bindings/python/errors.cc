@@ -25,6 +25,9 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
     raised.attr("index") = of_member != nullptr ? nb::cast(of_member->index) : nb::none();
     raised.attr("reason") = decoded(error.reason());
     PyErr_SetObject(type.ptr(), raised.ptr());
+  } catch (const TorchOutOfMemory& error) {
+    const nb::object type = nb::module_::import_("torch").attr("OutOfMemoryError");
+    PyErr_SetString(type.ptr(), error.what());
   }
 }
 

@@ -20,6 +20,7 @@
 #include "foothill/ops/ascend_requant.h"
 #include "foothill/ops/attention.h"
 #include "foothill/ops/attention_backward.h"
+#include "foothill/ops/depthwise_conv.h"
 #include "foothill/ops/dequant_swiglu_quant.h"
 #include "foothill/ops/dtype_cast.h"
 #include "foothill/ops/dynamic_block_quant.h"

@@ -30,6 +30,7 @@ __all__ = [
     "ascend_weight_quant",
     "attention",
     "attention_backward",
+    "depthwise_conv",
     "dequant_swiglu_quant",
     "dtype_cast",
     "dynamic_block_quant",
@@ -72,8 +73,9 @@ _swiglu = operator("swiglu")
 _attention = operator("attention")
 _attention_backward = operator("attention_backward")
 _scatter_pa_kv_cache = operator("scatter_pa_kv_cache")
-_foreach_expm1 = operator("foreach_expm1")
+_depthwise_conv = operator("depthwise_conv")
 _im2col = operator("im2col")
+_foreach_expm1 = operator("foreach_expm1")
 _la_preprocess = operator("la_preprocess")
 _grouped_matmul = operator("grouped_matmul")
 _grouped_matmul_float = operator("grouped_matmul_float")
@@ -439,21 +441,63 @@ def scatter_pa_kv_cache(
     _scatter_pa_kv_cache((key, value, key_cache, value_cache, slot_mapping, cache_mode), soc, None)
 
 
-def foreach_expm1(
-    x: Sequence[Array], *, soc: str | None = None, out: list[Array] | None = None
-) -> list[Array]:
-    """e^x - 1 on every tensor of a list.
+def depthwise_conv(
+    x: Array,
+    weight: AnyArray,
+    *,
+    bias: AnyArray | None = None,
+    stride_h: int = 1,
+    stride_w: int = 1,
+    dilation_h: int = 1,
+    dilation_w: int = 1,
+    pad_top: int = 0,
+    pad_left: int = 0,
+    pad_bottom: int = 0,
+    pad_right: int = 0,
+    pad_value: int = 0,
+    soc: str | None = None,
+    out: Array | None = None,
+) -> Array:
+    """Convolves each channel of int8 images with a kernel of its own.
 
-    y[i] = e^x[i] - 1, at most 1 ulp from the correctly rounded result. With out=x it works in
-    place.
+    y[n, i, j, c] = bias[c] + the sum over the taps (u, v) of weight[u, v, c] times the pixel under
+    that tap. It is exact in int32, which wraps.
 
     Args:
-        x: Tensors of any shapes and one dtype: float32, float16 or bfloat16.
+        x: int8 [N, H, W, C].
+        weight: int8 [kernel_h, kernel_w, C], with kernel_h and kernel_w from 1 to 65535.
+        bias: int32 [C].
+        stride_h: The step between the kernel's positions along the height.
+        stride_w: The step between the kernel's positions along the width.
+        dilation_h: The step between the kernel's taps along the height.
+        dilation_w: The step between the kernel's taps along the width.
+        pad_top: Rows of padding above.
+        pad_left: Columns of padding on the left.
+        pad_bottom: Rows of padding below.
+        pad_right: Columns of padding on the right.
+        pad_value: The int8 value that padding has.
 
     Returns:
-        y: Like x.
+        y: int32 [N, H', W', C].
     """
-    return _foreach_expm1((x,), soc, out)
+    return _depthwise_conv(
+        (
+            x,
+            weight,
+            bias,
+            stride_h,
+            stride_w,
+            dilation_h,
+            dilation_w,
+            pad_top,
+            pad_left,
+            pad_bottom,
+            pad_right,
+            pad_value,
+        ),
+        soc,
+        out,
+    )
 
 
 def im2col(
@@ -513,6 +557,23 @@ def im2col(
         soc,
         out,
     )
+
+
+def foreach_expm1(
+    x: Sequence[Array], *, soc: str | None = None, out: list[Array] | None = None
+) -> list[Array]:
+    """e^x - 1 on every tensor of a list.
+
+    y[i] = e^x[i] - 1, at most 1 ulp from the correctly rounded result. With out=x it works in
+    place.
+
+    Args:
+        x: Tensors of any shapes and one dtype: float32, float16 or bfloat16.
+
+    Returns:
+        y: Like x.
+    """
+    return _foreach_expm1((x,), soc, out)
 
 
 def la_preprocess(

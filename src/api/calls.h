@@ -19,8 +19,9 @@ Call call_of(const Tensor& query, const Tensor& key, const Tensor& value, const 
 Call call_of(const Tensor& key, const Tensor& value, const Tensor& key_cache,
              const Tensor& value_cache, const Tensor& slot_mapping,
              const ScatterPaKvCacheOptions& options);
-Call call_of(const std::vector<Tensor>& x, const ForeachOptions& options);
+Call call_of(const Tensor& x, const Tensor& weight, const DepthwiseConvOptions& options);
 Call call_of(const Tensor& x, const Im2colOptions& options);
+Call call_of(const std::vector<Tensor>& x, const ForeachOptions& options);
 Call call_of(const Tensor& query, const Tensor& key, const Tensor& value,
              const LaPreprocessOptions& options);
 Call call_of(const Tensor& x, const std::vector<Tensor>& weight, const Tensor& group_list,

@@ -222,24 +222,35 @@ void scatter_pa_kv_cache(const Tensor& key, const Tensor& value, const Tensor& k
   invoke(call, nullptr, context);
 }
 
-Call call_of(const std::vector<Tensor>& x, const ForeachOptions& options) {
-  using namespace ops::foreach_expm1;
+Call call_of(const Tensor& x, const Tensor& weight, const DepthwiseConvOptions& options) {
+  using namespace ops::depthwise_conv;
   Call call(def());
   call.inputs[kX] = to_operand(x);
+  call.inputs[kWeight] = to_operand(weight);
+  call.inputs[kBias] = to_operand(options.bias);
+  call.attrs[kStrideH] = to_attr(options.stride_h);
+  call.attrs[kStrideW] = to_attr(options.stride_w);
+  call.attrs[kDilationH] = to_attr(options.dilation_h);
+  call.attrs[kDilationW] = to_attr(options.dilation_w);
+  call.attrs[kPadTop] = to_attr(options.pad_top);
+  call.attrs[kPadLeft] = to_attr(options.pad_left);
+  call.attrs[kPadBottom] = to_attr(options.pad_bottom);
+  call.attrs[kPadRight] = to_attr(options.pad_right);
+  call.attrs[kPadValue] = to_attr(options.pad_value);
   if (!options.soc.empty()) call.set_soc(options.soc);
   return call;
 }
 
-std::vector<Tensor> foreach_expm1(const std::vector<Tensor>& x, const ForeachOptions& options,
-                                  const Context& context) {
-  using namespace ops::foreach_expm1;
-  Call call = call_of(x, options);
+Tensor depthwise_conv(const Tensor& x, const Tensor& weight, const DepthwiseConvOptions& options,
+                      const Context& context) {
+  using namespace ops::depthwise_conv;
+  Call call = call_of(x, weight, options);
   Outputs out(1);
   if (options.out) {
     out[kY] = to_operand(*options.out);
   }
   invoke(call, options.out ? &out : nullptr, context);
-  return from_operand<std::vector<Tensor>>(call.outputs[kY]);
+  return from_operand<Tensor>(call.outputs[kY]);
 }
 
 Call call_of(const Tensor& x, const Im2colOptions& options) {
@@ -270,6 +281,26 @@ Tensor im2col(const Tensor& x, const Im2colOptions& options, const Context& cont
   }
   invoke(call, options.out ? &out : nullptr, context);
   return from_operand<Tensor>(call.outputs[kY]);
+}
+
+Call call_of(const std::vector<Tensor>& x, const ForeachOptions& options) {
+  using namespace ops::foreach_expm1;
+  Call call(def());
+  call.inputs[kX] = to_operand(x);
+  if (!options.soc.empty()) call.set_soc(options.soc);
+  return call;
+}
+
+std::vector<Tensor> foreach_expm1(const std::vector<Tensor>& x, const ForeachOptions& options,
+                                  const Context& context) {
+  using namespace ops::foreach_expm1;
+  Call call = call_of(x, options);
+  Outputs out(1);
+  if (options.out) {
+    out[kY] = to_operand(*options.out);
+  }
+  invoke(call, options.out ? &out : nullptr, context);
+  return from_operand<std::vector<Tensor>>(call.outputs[kY]);
 }
 
 Call call_of(const Tensor& query, const Tensor& key, const Tensor& value,

@@ -131,6 +131,11 @@ class Writer : public Flat {
   // Says whether the tensor would leave the cache before anyone read it. Stores that go past the
   // cache then save fetching each line only to overwrite it.
   bool streams() const { return streams_; }
+  // These also ask that a tile of n elements be long enough, and that it start a cache line.
+  bool streams(int64_t n) const { return streams_ && n >= kWorthStreaming; }
+  bool streams(const void* tile, int64_t n) const {
+    return streams(n) && reinterpret_cast<std::uintptr_t>(tile) % kCacheLine == 0;
+  }
 
   // Calls fill(T*) to produce a dense array, which becomes the n elements from `begin` on.
   template <class T, class Fill>
@@ -143,6 +148,7 @@ class Writer : public Flat {
 
  private:
   static constexpr int64_t kBeyondCache = 16 << 20;
+  static constexpr int64_t kWorthStreaming = 1024;
 
   bool streams_;
   Buffer buffer_;

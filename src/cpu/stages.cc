@@ -202,7 +202,7 @@ void Quantizer::emit(int64_t begin, int64_t n, const Encode& encode) {
   const int per_element = encoding_.codes_per_element();
   if (per_element == 1) {
     return y_.write<std::int8_t>(begin, n, [&](std::int8_t* codes) {
-      encode(Codes{codes, y_.streams() && n >= kWorthStreaming});
+      encode(Codes{codes, y_.streams(n)});
     });
   }
   auto* pairs = nibbles_.get<std::int16_t>(n / 2);

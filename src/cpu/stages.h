@@ -79,8 +79,6 @@ class Quantizer {
   void map_to_int8(const T* v, const void* next, int64_t n, Scaled scaled,
                    std::int8_t* codes) const;
 
-  static constexpr int64_t kWorthStreaming = 1024;  // the fewest codes in a run
-
   Writer y_;
   Encoding encoding_;
   Buffer rescaled_;
@@ -111,8 +109,7 @@ template <class T, class Scaled>
 FOOTHILL_LOOP void Quantizer::map_to_int8(const T* v, const void* next, int64_t n, Scaled scaled,
                                           std::int8_t* codes) const {
   constexpr int64_t kStep = 4 * kLanes;
-  const bool streamed = y_.streams() && n >= kWorthStreaming &&
-                        reinterpret_cast<std::uintptr_t>(codes) % kCacheLine == 0;
+  const bool streamed = y_.streams(codes, n);
   const auto code_at = [=](int64_t i, auto count) {
     return Int8Encoder()(scaled(load(v + i, count), i, count));
   };

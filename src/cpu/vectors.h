@@ -121,6 +121,17 @@ FOOTHILL_LANE void prefetch_for_later(const void* base, int64_t bytes = 0) {
   __builtin_prefetch(static_cast<const char*>(base) + bytes, 0, 2);
 }
 
+// Stores one vector of a long run: past the cache if `streamed`, and otherwise asking ahead for the
+// lines that follow.
+template <class T, class Count>
+FOOTHILL_LANE void store_onward(T* to, auto v, Count count, bool streamed) {
+  if constexpr (std::is_same_v<Count, Full>) {
+    if (streamed) return store(to, v, Streamed());
+    prefetch(to);
+  }
+  store(to, v, count);
+}
+
 // Calls visit(T()), with T the element type of a float dtype.
 template <class Visitor>
 FOOTHILL_LANE auto visit_float(DType dtype, const Visitor& visit) {

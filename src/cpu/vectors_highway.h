@@ -21,7 +21,12 @@ FOOTHILL_LANE void store_as(D d, void* to, hn::Vec<D> v, Full /*count*/) {
 }
 template <class D>
 FOOTHILL_LANE void store_as(D d, void* to, hn::Vec<D> v, Streamed /*count*/) {
-  hn::Stream(v, d, static_cast<hn::TFromD<D>*>(to));
+  // Highway would stream all of the 16-byte register that holds a shorter vector.
+  if constexpr (sizeof(hn::TFromD<D>) * hn::MaxLanes(d) < 16) {
+    store_as(d, to, v, Full());
+  } else {
+    hn::Stream(v, d, static_cast<hn::TFromD<D>*>(to));
+  }
 }
 template <class D>
 FOOTHILL_LANE void store_as(D d, void* to, hn::Vec<D> v, Partial count) {
@@ -44,22 +49,10 @@ FOOTHILL_LANE F32 load(const BFloat16* from, auto count) {
 }
 
 // These move 4 * kLanes bytes as they are, whatever their element type.
-FOOTHILL_LANE I32 load_words(const void* from) { return load_as(di, from, Full()); }
-FOOTHILL_LANE void store_words(void* to, I32 v, auto count) { store_as(di, to, v.v, count); }
-
-// Loads kLanes 32-bit words that lie `bytes` apart, at any alignment.
-FOOTHILL_LANE I32 load_spaced(const void* from, int32_t bytes) {
-#if HWY_ARCH_X86
-  const auto offsets = hn::Mul(hn::Iota(di, 0), hn::Set(di, bytes));
-  return hn::GatherOffset(di, static_cast<const int32_t*>(from), offsets);
-#else  // Highway's emulated gather wants aligned words
-  int32_t words[kLanes];
-  for (int64_t i = 0; i < kLanes; ++i) {
-    std::memcpy(words + i, static_cast<const char*>(from) + i * bytes, sizeof(int32_t));
-  }
-  return load(words, Full());
-#endif
+FOOTHILL_LANE I32 load_words(const void* from) {
+  return hn::BitCast(di, load_as(hn::ScalableTag<std::uint8_t>(), from, Full()));
 }
+FOOTHILL_LANE void store_words(void* to, I32 v, auto count) { store_as(di, to, v.v, count); }
 
 FOOTHILL_LANE void store(float* to, F32 v, auto count) { store_as(df, to, v.v, count); }
 FOOTHILL_LANE void store(int32_t* to, I32 v, auto count) { store_as(di, to, v.v, count); }

@@ -14,7 +14,7 @@ template <std::integral T>
 I32 load(const T* from, auto /*count*/) {
   return *from;
 }
-inline I32 load_spaced(const void* from, int32_t /*bytes*/) {
+inline I32 load_words(const void* from) {
   I32 word = 0;
   std::memcpy(&word, from, sizeof word);
   return word;
@@ -32,7 +32,6 @@ void store(T* to, I32 v, auto /*count*/) {
   *to = static_cast<T>(clamp(v, std::numeric_limits<T>::min(), std::numeric_limits<T>::max()));
 }
 
-inline I32 load_words(const void* from) { return load_spaced(from, 0); }
 inline void store_words(void* to, I32 v, auto /*count*/) { std::memcpy(to, &v, sizeof v); }
 
 template <class Function>

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 
 #include <map>
+#include <memory>
 #include <mutex>
 
 #include "core/immortal.h"
@@ -33,7 +34,7 @@ void* symbol(const char* name) {
     return function;                                                           \
   }())
 
-void check(cublasStatus_t status) {
+void check_cublas(cublasStatus_t status) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
   throw CudaError(concat("cuBLAS failed to multiply: ", FOOTHILL_LT(GetStatusString)(status)));
 }
@@ -45,13 +46,8 @@ cublasLtHandle_t handle_of(Device device) {
   const std::lock_guard lock(mutex);
   cublasLtHandle_t& handle = handles[device.index];
   if (handle == nullptr) {
-    const auto create = FOOTHILL_LT(Create);
-    // Making it may allocate, which would otherwise spoil a capture that is under way.
-    cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
-    cudaThreadExchangeStreamCaptureMode(&mode);
-    const cublasStatus_t status = create(&handle);
-    cudaThreadExchangeStreamCaptureMode(&mode);
-    check(status);
+    const RelaxedCapture relaxed;  // Making it may allocate.
+    check_cublas(FOOTHILL_LT(Create)(&handle));
   }
   return handle;
 }
@@ -63,12 +59,12 @@ using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, cublasStatus_t (*)(
 Owned<cublasLtMatrixLayout_t> layout_of(cudaDataType type, int32_t count, int64_t lines,
                                         int64_t length, int64_t pitch, int64_t step) {
   cublasLtMatrixLayout_t layout = nullptr;
-  check(FOOTHILL_LT(MatrixLayoutCreate)(&layout, type, length, lines, pitch));
+  check_cublas(FOOTHILL_LT(MatrixLayoutCreate)(&layout, type, length, lines, pitch));
   Owned<cublasLtMatrixLayout_t> owned(layout, FOOTHILL_LT(MatrixLayoutDestroy));
   if (count > 1) {
     const auto set = FOOTHILL_LT(MatrixLayoutSetAttribute);
-    check(set(layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, &count, sizeof count));
-    check(set(layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, &step, sizeof step));
+    check_cublas(set(layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, &count, sizeof count));
+    check_cublas(set(layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, &step, sizeof step));
   }
   return owned;
 }
@@ -76,7 +72,7 @@ Owned<cublasLtMatrixLayout_t> layout_of(cudaDataType type, int32_t count, int64_
 }  // namespace
 
 // In column-major terms sums = transpose(w) * x, the one form that int8 tensor cores take.
-void multiply(const Queue& queue, const Products& products) {
+bool multiply(const Queue& queue, const Products& products, const Tensor& workspace) {
   const auto& [count, rows, depth, columns, x, w, sums] = products;
   const auto batch = static_cast<int32_t>(count);
   const auto w_layout = layout_of(CUDA_R_8I, batch, columns, depth, w.pitch, w.step);
@@ -84,18 +80,25 @@ void multiply(const Queue& queue, const Products& products) {
   const auto sums_layout = layout_of(CUDA_R_32I, batch, rows, columns, columns, rows * columns);
 
   cublasLtMatmulDesc_t operation = nullptr;
-  check(FOOTHILL_LT(MatmulDescCreate)(&operation, CUBLAS_COMPUTE_32I, CUDA_R_32I));
+  check_cublas(FOOTHILL_LT(MatmulDescCreate)(&operation, CUBLAS_COMPUTE_32I, CUDA_R_32I));
   const Owned<cublasLtMatmulDesc_t> owned(operation, FOOTHILL_LT(MatmulDescDestroy));
   const cublasOperation_t transpose = CUBLAS_OP_T;
-  check(FOOTHILL_LT(MatmulDescSetAttribute)(operation, CUBLASLT_MATMUL_DESC_TRANSA, &transpose,
-                                            sizeof transpose));
+  check_cublas(FOOTHILL_LT(MatmulDescSetAttribute)(operation, CUBLASLT_MATMUL_DESC_TRANSA,
+                                                   &transpose, sizeof transpose));
 
   const int32_t one = 1;
   const int32_t zero = 0;
-  check(FOOTHILL_LT(Matmul)(handle_of(queue.device()), operation, &one, w.data, w_layout.get(),
-                            x.data, x_layout.get(), &zero, sums, sums_layout.get(), sums,
-                            sums_layout.get(), /*algo=*/nullptr, /*workspace=*/nullptr, 0,
-                            queue.stream()));
+  constexpr std::size_t kWorkspaceAlignment = 256;
+  void* room = workspace.data();
+  std::size_t bytes = workspace.size();
+  std::align(kWorkspaceAlignment, 1, room, bytes);
+  const cublasStatus_t status =
+      FOOTHILL_LT(Matmul)(handle_of(queue.device()), operation, &one, w.data, w_layout.get(),
+                          x.data, x_layout.get(), &zero, sums, sums_layout.get(), sums,
+                          sums_layout.get(), /*algo=*/nullptr, room, bytes, queue.stream());
+  if (status == CUBLAS_STATUS_NOT_SUPPORTED) return false;
+  check_cublas(status);
+  return true;
 }
 
 }  // namespace foothill::cuda

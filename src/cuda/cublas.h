@@ -31,7 +31,10 @@ struct Products {
 };
 
 inline constexpr int64_t kMostProducts = 65535;
+inline constexpr int64_t kWorkspaceBytes = 1 << 20;
 
-void multiply(const Queue& queue, const Products& products);
+// Queues the products, which may use `workspace`, an array of bytes. Returns false, with nothing
+// queued, if cuBLASLt has no kernel for their shapes.
+bool multiply(const Queue& queue, const Products& products, const Tensor& workspace);
 
 }  // namespace foothill::cuda

@@ -1,6 +1,59 @@
 #include "cuda/queue.h"
 
+#include <algorithm>
+#include <mutex>
+
 namespace foothill::cuda {
+namespace {
+
+bool is_capturing(Stream stream) {
+  cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+  check(cudaStreamIsCapturing(stream, &status), "ask about a capture");
+  return status != cudaStreamCaptureStatusNone;
+}
+
+void free_async(void* memory, Stream stream) {
+  const RelaxedCapture relaxed;  // Another stream may be capturing.
+  check(cudaFreeAsync(memory, stream), "free memory");
+}
+
+// A capture may free only what a graph allocated. Other memory waits here, until its stream
+// allocates outside a capture again.
+class PostponedFrees {
+ public:
+  void add(void* memory, Device device, Stream stream) {
+    const std::lock_guard lock(mutex_);
+    frees_.push_back({memory, device, stream});
+  }
+
+  void catch_up(Device device, Stream stream) {
+    const std::lock_guard lock(mutex_);
+    const auto others = [&](const Free& f) { return f.device != device || f.stream != stream; };
+    const auto kept = std::partition(frees_.begin(), frees_.end(), others) - frees_.begin();
+    while (std::ssize(frees_) > kept) {
+      void* memory = frees_.back().memory;
+      frees_.pop_back();
+      free_async(memory, stream);
+    }
+  }
+
+ private:
+  struct Free {
+    void* memory;
+    Device device;
+    Stream stream;
+  };
+
+  std::mutex mutex_;
+  std::vector<Free> frees_;
+};
+
+PostponedFrees& postponed_frees() {
+  static auto* const frees = new PostponedFrees;  // Tensors may outlive static objects.
+  return *frees;
+}
+
+}  // namespace
 
 void check(cudaError_t status, std::string_view action) {
   if (status == cudaSuccess) return;
@@ -27,13 +80,18 @@ std::shared_ptr<void> allocate(int64_t bytes, Device device, const Context& cont
     }
     return memory;
   }
+  const Stream stream = context.stream;
+  const bool of_graph = is_capturing(stream);
+  if (!of_graph) postponed_frees().catch_up(device, stream);
   void* memory = nullptr;
-  check(cudaMallocAsync(&memory, bytes, context.stream), concat("allocate ", bytes, " bytes"));
-  return {memory, [device, stream = context.stream](void* pointer) {
+  const RelaxedCapture relaxed;
+  check(cudaMallocAsync(&memory, bytes, stream), concat("allocate ", bytes, " bytes"));
+  return {memory, [=](void* pointer) {
             try {
               const DeviceGuard owner(device);
-              cudaFreeAsync(pointer, stream);
-            } catch (const CudaError&) {  // the runtime has shut down, and the memory with it
+              if (of_graph || !is_capturing(stream)) return free_async(pointer, stream);
+              postponed_frees().add(pointer, device, stream);
+            } catch (const CudaError&) {  // The runtime has shut down, or the graph never ran.
             }
           }};
 }

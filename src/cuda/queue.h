@@ -29,6 +29,18 @@ class DeviceGuard {
   int previous_ = 0;
 };
 
+// Lets this thread allocate and free beside a capture that is under way, for as long as it lives.
+class RelaxedCapture {
+ public:
+  RelaxedCapture() { cudaThreadExchangeStreamCaptureMode(&mode_); }
+  RelaxedCapture(const RelaxedCapture&) = delete;
+  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
+  ~RelaxedCapture() { cudaThreadExchangeStreamCaptureMode(&mode_); }
+
+ private:
+  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
+};
+
 class Queue {
  public:
   Queue(Device device, Stream stream, Allocator* allocator)

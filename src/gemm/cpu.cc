@@ -84,22 +84,26 @@ class Multiplier {
     });
   }
 
-  // Returns the i-th column block of a span as panels.
-  Panels panels_of(const Span& span, int64_t i) {
-    const Tensor& weight = *span.row_block.weight;
-    if (!is_packed(weight))
-      return kernel_.pack(weights_of(span).bytes(i * kBlockWidth, kBlockWidth), 0);
-    const int64_t block = span.row_block.matrix * column_blocks_ + span.first + i;
-    return {weight.data<int32_t>() + block * packed_block_size(depth_), 0, quads_of(depth_)};
+  // Adds the product with the i-th column block of a span to the sums.
+  void multiply_block(const Span& span, int64_t i, int32_t* sums) {
+    AlongPanels ahead;
+    if (const Tensor& weight = *span.row_block.weight; is_packed(weight)) {
+      const int64_t block = span.row_block.matrix * column_blocks_ + span.first + i;
+      const int32_t* panels = weight.data<int32_t>() + block * packed_block_size(depth_);
+      return kernel_.multiply({panels, 0, quads_of(depth_)}, sums, ahead);
+    }
+    const Window w = weights_of(span).bytes(i * kBlockWidth, kBlockWidth);
+    const int64_t k = kernel_.depth_read_by_columns(w);
+    if (k > 0) kernel_.multiply_columns(w.rows(0, k), sums);
+    if (k < depth_) kernel_.multiply(kernel_.pack(w.rows(k, depth_), k), sums, ahead);
   }
 
   // Finishes one column block after another, each down all of K.
   void multiply_down(const Span& span) {
     auto* sums = sums_.get<int32_t>(product_.height * kBlockWidth);
     for (int64_t i = 0; i < span.blocks; ++i) {
-      AlongPanels ahead;
       kernel_.start(sums);
-      if (depth_ > 0) kernel_.multiply(panels_of(span, i), sums, ahead);
+      if (depth_ > 0) multiply_block(span, i, sums);
       epilogue_.write(sums, span.row_block, (span.first + i) * kBlockWidth);
     }
   }

@@ -3,6 +3,7 @@
 
 #include "cpu/stages.h"
 #include "gemm/cpu_panels.h"
+#include "gemm/cpu_transpose.h"
 #include "gemm/dot.h"
 
 FOOTHILL_BEGIN_TARGET
@@ -12,6 +13,7 @@ namespace gemm {
 inline constexpr int kSums = kLanes == 16 || kLanes == 4 ? 16 : 8;
 inline constexpr int kMostRows = kLanes == 16 ? 8 : 4;
 inline constexpr int kThinRows = kSums / 4;
+inline constexpr int kMostRowsByColumns = 8 * kThinRows;
 
 // Holds one row block of x as the operands of Dot, [row][part][quad], and multiplies it by int8
 // weights. `sums` is always [rows][kBlockWidth], and k, a multiple of 4, is a K block's first row.
@@ -107,6 +109,20 @@ class Int8Kernel {
     }
   }
 
+  // Returns how many rows of a column block are best multiplied by `multiply_columns`: those that
+  // fill vectors, if its columns are contiguous and x has too few rows to pay for packing them.
+  int64_t depth_read_by_columns(const Window& w) const {
+    const bool suits = w.row_stride == 1 && w.width == kBlockWidth && rows_ <= kMostRowsByColumns;
+    return suits ? w.depth / (4 * kLanes) * (4 * kLanes) : 0;
+  }
+
+  // Does what `multiply` does for such rows, as dot products of rows of x and columns of w.
+  void multiply_columns(const Window& w, int32_t* sums) const {
+    for (int64_t column = 0; column < kBlockWidth; column += 4) {
+      dot_rows(w.bytes(column, 4), sums + column);
+    }
+  }
+
   // Returns how many times the rows that are held go through each K block.
   int64_t passes() const {
     return is_thin() ? 1 : rows_ / kMostRows + std::popcount<std::uint64_t>(rows_ % kMostRows);
@@ -160,6 +176,33 @@ class Int8Kernel {
 
  private:
   bool is_thin() const { return rows_ <= kThinRows; }
+
+  // Multiplies the rows from `row` on by four columns, kRows at a time and what is left by halves.
+  // Lanes run along K, so each sum takes a whole vector until the end.
+  template <int kRows = kThinRows>
+  FOOTHILL_LOOP void dot_rows(const Window& w, int32_t* sums, int64_t row = 0) const {
+    for (; row + kRows <= rows_; row += kRows) {
+      const int32_t* x = values_ + row * Dot::kParts * plane_;
+      I32 sum[kRows][4];
+      unrolled<kRows>([&](int r) { unrolled<4>([&](int c) { sum[r][c] = 0; }); });
+      for (int64_t k = 0; k < w.depth; k += 4 * kLanes, x += kLanes) {
+        unrolled<4>([&](int c) {
+          const std::uint8_t* column = w.data + c * w.column_stride + k;
+          if (row == 0) prefetch(column, 4 * w.column_stride);
+          const I32 quads = load_words(column);
+          unrolled<Dot::kParts>([&](int part) {
+            const I32 weights = Dot::weight(quads, part);
+            unrolled<kRows>([&](int r) {
+              const I32 values = load(x + (r * Dot::kParts + part) * plane_, Full());
+              sum[r][c] = Dot::accumulate(sum[r][c], weights, values);
+            });
+          });
+        });
+      }
+      unrolled<kRows>([&](int r) { add_sums_of_lanes(sum[r], sums + (row + r) * kBlockWidth); });
+    }
+    if constexpr (kRows > 1) dot_rows<kRows / 2>(w, sums, row);
+  }
 
   int64_t depth_;
   int64_t quads_;

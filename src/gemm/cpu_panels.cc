@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "gemm/cpu_transpose.h"
+
 FOOTHILL_BEGIN_TARGET
 namespace gemm {
 namespace {
@@ -31,15 +33,22 @@ void pack_rows(Window w, int32_t* packed) {
   }
 }
 
-// Packs the first `count` quads of contiguous columns, where they lie ready made. It leaves out the
-// last columns if they do not fill a vector.
-void pack_columns(const Window& w, int64_t count, int32_t* packed) {
+// Packs the first `count` quads of contiguous columns, where they lie ready made, by transposing
+// squares. It leaves out the last columns if they do not fill a vector.
+FOOTHILL_LOOP void pack_columns(Window w, int64_t count, int32_t* packed) {
   for (int64_t column = 0; column + kLanes <= w.width; column += kLanes) {
     const std::uint8_t* from = w.data + column * w.column_stride;
     int32_t* to = packed + column_offset(column, quads_of(w.depth));
-    for (int64_t quad = 0; quad < count; ++quad) {
-      const I32 quads = load_spaced(from + 4 * quad, static_cast<int32_t>(w.column_stride));
-      store(to + quad * kPanelWidth, quads, Full());
+    for (int64_t next = 0; next < count; next += kLanes) {
+      const int64_t quad = std::min(next, count - kLanes);  // The last square overlaps.
+      I32 square[kLanes];
+      unrolled<kLanes>([&](int i) {
+        const std::uint8_t* quads = from + i * w.column_stride + 4 * quad;
+        prefetch_for_later(quads, kLanes * w.column_stride);
+        square[i] = load_words(quads);
+      });
+      transpose(square);
+      unrolled<kLanes>([&](int i) { store(to + (quad + i) * kPanelWidth, square[i], Full()); });
     }
   }
 }
@@ -67,7 +76,7 @@ void pack_panels(const Window& w, int32_t* packed) {
   if (w.column_stride == 1) {
     pack_rows(w, packed);
     pack_bytes(w, 4 * whole, 0, packed);
-  } else if (w.row_stride == 1 && std::abs(w.column_stride) < (int64_t{1} << 31) / kLanes) {
+  } else if (w.row_stride == 1 && whole >= kLanes) {
     pack_columns(w, whole, packed);
     pack_bytes(w, 0, w.width / kLanes * kLanes, packed);
     pack_bytes(w, 4 * whole, 0, packed);

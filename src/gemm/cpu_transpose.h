@@ -37,5 +37,32 @@ FOOTHILL_LOOP void transpose([[maybe_unused]] I32 (&square)[kLanes]) {
 #endif
 }
 
+#ifdef FOOTHILL_HIGHWAY
+template <class D>
+FOOTHILL_LANE hn::Vec128<int32_t> sum_of_blocks(D d, hn::Vec<D> v) {
+  if constexpr (hn::MaxLanes(d) == 4) {
+    return v;
+  } else {
+    const hn::Half<D> half;
+    return sum_of_blocks(half, hn::Add(hn::LowerHalf(half, v), hn::UpperHalf(half, v)));
+  }
+}
+#endif
+
+// Adds the sum of the lanes of v[i] to sums[i]. Half a transpose leaves partial sums of all four
+// vectors in each 128-bit block.
+FOOTHILL_LOOP void add_sums_of_lanes(const I32 (&v)[4], int32_t* sums) {
+#ifdef FOOTHILL_HIGHWAY
+  const auto fold = [](I32 a, I32 b) -> I32 {
+    return hn::Add(hn::InterleaveLower(di, a.v, b.v), hn::InterleaveUpper(di, a.v, b.v));
+  };
+  const hn::Full128<int32_t> block;
+  const auto total = sum_of_blocks(di, fold(fold(v[0], v[2]), fold(v[1], v[3])).v);
+  hn::StoreU(hn::Add(hn::LoadU(block, sums), total), block, sums);
+#else
+  for (int i = 0; i < 4; ++i) sums[i] = wrapping_add(sums[i], v[i]);
+#endif
+}
+
 }  // namespace gemm
 FOOTHILL_END_TARGET

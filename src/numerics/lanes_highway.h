@@ -82,6 +82,7 @@ FOOTHILL_LANE F32 max(F32 a, F32 b) {
 
 FOOTHILL_LANE I32 operator+(I32 a, I32 b) { return hn::Add(a.v, b.v); }
 FOOTHILL_LANE I32 operator-(I32 a, I32 b) { return hn::Sub(a.v, b.v); }
+FOOTHILL_LANE I32 operator*(I32 a, I32 b) { return hn::Mul(a.v, b.v); }
 FOOTHILL_LANE I32 operator&(I32 a, I32 b) { return hn::And(a.v, b.v); }
 FOOTHILL_LANE I32 operator|(I32 a, I32 b) { return hn::Or(a.v, b.v); }
 FOOTHILL_LANE I32 operator^(I32 a, I32 b) { return hn::Xor(a.v, b.v); }

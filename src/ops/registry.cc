@@ -461,25 +461,69 @@ const OpDef& scatter_pa_kv_cache::def() {
   return op;
 }
 
-const OpDef& foreach_expm1::def() {
+const OpDef& depthwise_conv::def() {
   static const OpDef& op = define(
       [] {
         return Signature{
-            .name = "foreach_expm1",
-            .cann_name = "ForeachExpm1",
-            .summary = "e^x - 1 on every tensor of a list",
+            .name = "depthwise_conv",
+            .cann_name = "DepthwiseConv2D",
+            .summary = "Convolves each channel of int8 images with a kernel of its own",
             .description =
-                "y[i] = e^x[i] - 1, at most 1 ulp from the correctly rounded result. With out=x it "
-                "works in place.",
-            .inputs = {{.name = "x",
-                        .doc = "Tensors of any shapes and one dtype: float32, float16 or bfloat16.",
-                        .arity = Arity::kList}},
-            .outputs = {{.name = "y", .doc = "Like x.", .arity = Arity::kList, .in_place_of = 0}},
-            .attrs = {},
+                "y[n, i, j, c] = bias[c] + the sum over the taps (u, v) of weight[u, v, c] times "
+                "the pixel under that tap. It is exact in int32, which wraps.",
+            .inputs =
+                {{.name = "x", .doc = "int8 [N, H, W, C].", .min_rank = 4, .max_rank = 4},
+                 {.name = "weight",
+                  .doc =
+                      "int8 [kernel_h, kernel_w, C], with kernel_h and kernel_w from 1 to 65535.",
+                  .min_rank = 3,
+                  .max_rank = 3},
+                 {.name = "bias",
+                  .doc = "int32 [C].",
+                  .arity = Arity::kOptional,
+                  .min_rank = 1,
+                  .max_rank = 1}},
+            .outputs = {{.name = "y", .doc = "int32 [N, H', W', C]."}},
+            .attrs = {{.name = "stride_h",
+                       .doc = "The step between the kernel's positions along the height.",
+                       .type = AttrType::kInt,
+                       .default_value = int64_t{1}},
+                      {.name = "stride_w",
+                       .doc = "The step between the kernel's positions along the width.",
+                       .type = AttrType::kInt,
+                       .default_value = int64_t{1}},
+                      {.name = "dilation_h",
+                       .doc = "The step between the kernel's taps along the height.",
+                       .type = AttrType::kInt,
+                       .default_value = int64_t{1}},
+                      {.name = "dilation_w",
+                       .doc = "The step between the kernel's taps along the width.",
+                       .type = AttrType::kInt,
+                       .default_value = int64_t{1}},
+                      {.name = "pad_top",
+                       .doc = "Rows of padding above.",
+                       .type = AttrType::kInt,
+                       .default_value = int64_t{0}},
+                      {.name = "pad_left",
+                       .doc = "Columns of padding on the left.",
+                       .type = AttrType::kInt,
+                       .default_value = int64_t{0}},
+                      {.name = "pad_bottom",
+                       .doc = "Rows of padding below.",
+                       .type = AttrType::kInt,
+                       .default_value = int64_t{0}},
+                      {.name = "pad_right",
+                       .doc = "Columns of padding on the right.",
+                       .type = AttrType::kInt,
+                       .default_value = int64_t{0}},
+                      {.name = "pad_value",
+                       .doc = "The int8 value that padding has.",
+                       .type = AttrType::kInt,
+                       .default_value = int64_t{0}}},
             .exactness = Exactness::kSameBits,
-            .backends = Backends::kCpuAndCuda,
-            .torch_npu_names = {{.name = "_foreach_expm1"}, {.name = "_foreach_expm1_"}},
-            .aclnn_names = {{.name = "aclnnForeachExpm1"}},
+            .backends = Backends::kCpu,
+            .torch_npu_names = {},
+            .aclnn_names = {},
             .onnx_domain = "foothill"};
       },
       implementation);
@@ -546,6 +590,31 @@ const OpDef& im2col::def() {
             .backends = Backends::kCpuAndCuda,
             .torch_npu_names = {},
             .aclnn_names = {},
+            .onnx_domain = "foothill"};
+      },
+      implementation);
+  return op;
+}
+
+const OpDef& foreach_expm1::def() {
+  static const OpDef& op = define(
+      [] {
+        return Signature{
+            .name = "foreach_expm1",
+            .cann_name = "ForeachExpm1",
+            .summary = "e^x - 1 on every tensor of a list",
+            .description =
+                "y[i] = e^x[i] - 1, at most 1 ulp from the correctly rounded result. With out=x it "
+                "works in place.",
+            .inputs = {{.name = "x",
+                        .doc = "Tensors of any shapes and one dtype: float32, float16 or bfloat16.",
+                        .arity = Arity::kList}},
+            .outputs = {{.name = "y", .doc = "Like x.", .arity = Arity::kList, .in_place_of = 0}},
+            .attrs = {},
+            .exactness = Exactness::kSameBits,
+            .backends = Backends::kCpuAndCuda,
+            .torch_npu_names = {{.name = "_foreach_expm1"}, {.name = "_foreach_expm1_"}},
+            .aclnn_names = {{.name = "aclnnForeachExpm1"}},
             .onnx_domain = "foothill"};
       },
       implementation);
@@ -2252,8 +2321,9 @@ std::vector<const OpDef*> registry() {
           &attention::def(),
           &attention_backward::def(),
           &scatter_pa_kv_cache::def(),
-          &foreach_expm1::def(),
+          &depthwise_conv::def(),
           &im2col::def(),
+          &foreach_expm1::def(),
           &la_preprocess::def(),
           &grouped_matmul::def(),
           &grouped_matmul_float::def(),

@@ -22,9 +22,10 @@ constexpr int64_t kGemmMatrices = 2;
 
 // These lie on both sides of a quad, a K block, a panel, a column block and a span of 32 of those,
 // and have so few rows that weights are read in place, or more than one row block.
-constexpr GemmSize kGemmSizes[] = {{1, 1, 1},    {2, 0, 5},     {1, 4, 64},   {1, 516, 130},
-                                   {2, 128, 63}, {3, 129, 65},  {4, 260, 96}, {5, 255, 127},
-                                   {7, 256, 17}, {15, 771, 33}, {67, 30, 70}, {2, 133, 2115}};
+constexpr GemmSize kGemmSizes[] = {{1, 1, 1},     {2, 0, 5},     {1, 4, 64},   {1, 516, 130},
+                                   {2, 128, 63},  {3, 129, 65},  {4, 260, 96}, {5, 255, 127},
+                                   {7, 256, 17},  {15, 771, 33}, {67, 30, 70}, {2, 133, 2115},
+                                   {7, 199, 128}, {33, 200, 64}};
 
 class Gemm : public ::testing::Test {
  protected:

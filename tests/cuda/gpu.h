@@ -38,8 +38,14 @@ class Graph {
   Graph(Device device, Stream stream, const std::function<void()>& work)
       : guard_(device), stream_(stream) {
     cuda::check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal), "begin a capture");
-    work();
     cudaGraph_t graph = nullptr;
+    try {
+      work();
+    } catch (...) {  // A capture that was left open would fail every later test.
+      if (cudaStreamEndCapture(stream, &graph) == cudaSuccess) cudaGraphDestroy(graph);
+      cudaGetLastError();
+      throw;
+    }
     cuda::check(cudaStreamEndCapture(stream, &graph), "end a capture");
     cuda::check(cudaGraphInstantiate(&instance_, graph, 0), "instantiate a graph");
     cudaGraphDestroy(graph);

@@ -53,6 +53,26 @@ TEST_F(Gpu, AGraphReplaysOnNewData) {
   }
 }
 
+TEST_F(Gpu, AnEarlierResultMayBeDroppedDuringACapture) {
+  const Sample sample = grouped_swiglu(moderate(kInt32, {3, 64}, 12), counts({1, 2}));
+  const Job job = job_of(sample);
+  std::optional<Tensor> earlier = Tensor::empty(kUInt8, {64}, device_, context_);
+  const Graph graph(device_, context_.stream, [&] {
+    earlier.reset();
+    run(job.call);
+  });
+  graph.replay();
+  EXPECT_EQ(digest(results_of(job)), digest(sample.run()));
+  // This allocation frees the earlier one.
+  EXPECT_NO_THROW(Tensor::empty(kUInt8, {64}, device_, context_));
+}
+
+TEST_F(Gpu, ACaptureEndsWithItsException) {
+  const auto fail = [] { throw CudaError("a failure"); };
+  EXPECT_THROW(Graph(device_, context_.stream, fail), CudaError);
+  EXPECT_EQ(cudaStreamSynchronize(context_.stream), cudaSuccess);
+}
+
 TEST_F(Gpu, CountsPastTheRowsEndThere) {
   constexpr int64_t kHuge = std::numeric_limits<int64_t>::max();
   const Tensor x = moderate(kInt32, {3, 64}, 12);

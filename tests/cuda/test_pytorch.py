@@ -101,6 +101,12 @@ class OnTheGpu(unittest.TestCase):
         y, scale, _ = foothill.dynamic_quant(x.T)
         self.assertEqual(torch.cuda.memory_allocated() - before, y.nbytes + scale.nbytes)
 
+    def test_scratch_that_does_not_fit_is_torchs_out_of_memory(self):
+        # The product is small, but the copy of x2 would take a terabyte.
+        one = torch.ones(1, 1, dtype=torch.int8, device="cuda")
+        with self.assertRaises(torch.OutOfMemoryError):
+            foothill.quant_matmul(one.expand(1, 2**16), one.expand(2**16, 2**24))
+
 
 if __name__ == "__main__":
     unittest.main()

@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 from onnx import NodeProto, TensorProto, helper
 
-from foothill.onnx import _library, _padding
+from foothill.onnx import _channels_last, _library, _padding
 from foothill.onnx._facts import Codes, Sums
 from foothill.onnx._files import ONNX_FAULTS, first_line
 from foothill.onnx._graph import Graph, Shape, Value, attributes_of
@@ -100,23 +100,27 @@ def product(graph: Graph, node: NodeProto, codes: Codes, use_library: bool) -> S
 def _suits_library(op_type: str, x: Shape | None, w: Array, attributes: dict[str, Any]) -> bool:
     if op_type == "MatMul":
         return w.ndim == 2 and len(w) <= _DEEPEST and 2 <= len(x or ()) <= 6
-    is_plain = (
-        attributes.get("group", 1) == 1 and attributes.get("auto_pad", b"NOTSET") == b"NOTSET"
-    )
-    return is_plain and w.ndim == 4 and 0 < w.size <= _DEEPEST * len(w)
+    if w.ndim != 4 or attributes.get("auto_pad", b"NOTSET") != b"NOTSET":
+        return False
+    group = attributes.get("group", 1)
+    is_depthwise = w.shape[:2] == (group, 1)
+    return (group == 1 or is_depthwise) and 0 < w.size <= _DEEPEST * len(w)
+
+
+def _corrected(bias: Any, w: Array, z: int) -> Array:
+    """(x - z) @ w + bias = x @ w + this, since int32 wraps alike whichever term comes first."""
+    corrected: Array = bias - z * w.sum(axis=0, dtype=np.int64)
+    return corrected.astype(np.int32)
 
 
 def _multiply(graph: Graph, x: str, w: Array, z: int, bias: Any) -> str:
-    """(x - z) @ w + bias, where int32 wraps alike whichever term comes first."""
-    corrected = (bias - z * w.sum(axis=0, dtype=np.int64)).astype(np.int32)
-    return _library.op(graph, "QuantBatchMatmulV3", x, w, "", "", corrected)
+    return _library.op(graph, "QuantBatchMatmulV3", x, w, "", "", _corrected(bias, w, z))
 
 
 def _convolve(graph: Graph, x: str, w: Array, z: int, bias: Any, **attributes: Any) -> str:
     """Channels go last, so that the weight is the operand that is packed, and only once."""
     window = {"pad_value": z}
     for names, values in {
-        ("kernel_h", "kernel_w"): w.shape[2:],
         ("stride_h", "stride_w"): attributes.get("strides", [1, 1]),
         ("dilation_h", "dilation_w"): attributes.get("dilations", [1, 1]),
         ("pad_top", "pad_left", "pad_bottom", "pad_right"): attributes.get("pads", [0] * 4),
@@ -124,9 +128,17 @@ def _convolve(graph: Graph, x: str, w: Array, z: int, bias: Any, **attributes: A
         if len(values) != len(names):
             raise ValueError(f"its attributes must give {', '.join(names)}, got {values}")
         window.update(zip(names, values, strict=True))
-    patches = _library.op(graph, "Im2col", graph.op("Transpose", x, perm=[0, 2, 3, 1]), **window)
-    y = _multiply(graph, patches, w.transpose(2, 3, 1, 0).reshape(-1, len(w)), z, bias)
-    return graph.op("Transpose", y, perm=[0, 3, 1, 2])
+    x, taps = _channels_last.to_last(graph, x), w.transpose(2, 3, 1, 0)
+    matrix = taps.reshape(-1, len(w))
+    if attributes.get("group", 1) > 1:
+        operands = x, taps[:, :, 0], _corrected(bias, matrix, z)
+        return _channels_last.to_first(
+            graph, _library.op(graph, "DepthwiseConv2D", *operands, **window)
+        )
+    is_pointwise = w.shape[2:] == (1, 1) and not any(attributes.get("pads", ()))
+    if not is_pointwise or (window["stride_h"], window["stride_w"]) != (1, 1):
+        x = _library.op(graph, "Im2col", x, kernel_h=w.shape[2], kernel_w=w.shape[3], **window)
+    return _channels_last.to_first(graph, _multiply(graph, x, matrix, z, bias))
 
 
 def _weight(graph: Graph, node: NodeProto) -> Array:

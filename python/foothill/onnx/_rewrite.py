@@ -2,7 +2,7 @@
 
 from onnx import GraphProto, NodeProto, helper
 
-from foothill.onnx import _layers, _library, _padding, _standard
+from foothill.onnx import _channels_last, _layers, _library, _padding, _standard
 from foothill.onnx._check import check
 from foothill.onnx._facts import Codes, Facts
 from foothill.onnx._files import ModelFile
@@ -82,7 +82,7 @@ class _Walk:
                 return
         if node.op_type == "Conv":
             _padding.float_conv(graph, node)
-        else:
+        elif not (self.use_library and _channels_last.move_standard(graph, node)):
             graph.keep(node)
         facts.follow(node)
 
@@ -95,10 +95,10 @@ class _Walk:
         is_matrix = len(graph.shape(proto.input[0]) or ()) == 2
         if sums and (sums.as_floats or (sums.channel_axis == -1 and not is_matrix)):
             _standard.dequant(graph, node, sums, self.use_library)
-        elif self.use_library:
-            _library.keep(graph, node, outputs)
-        else:
+        elif not self.use_library:
             _standard.spell(graph, node)
+        elif not _channels_last.move_foreign(graph, node):
+            _library.keep(graph, node, outputs)
 
         if op == "ascend_quant" and (y := proto.output[0]):
             self.facts.known[y] = Codes(node.attributes["offset"], str(outputs[y].dtype))

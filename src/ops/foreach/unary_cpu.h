@@ -17,14 +17,14 @@ void map_tensor(const Tensor& input, const Tensor& output, int64_t first, int64_
   cpu::for_each_tile(first, last, kLongTile, [&](int64_t begin, int64_t n) {
     const T* x = in.read<T>(begin, n);
     out.write<T>(begin, n, [&](T* y) {
+      const bool streamed = y != x && out.streams(y, n);  // In place, the lines are in the cache.
       pipeline<1>(
           n, [=](int64_t i, auto count) { return Function::reduce(load(x + i, count)); },
           [](auto reduced) { return Function::approximate(reduced); },
           [](auto approximated) { return Function::reconstruct(approximated); },
           [=](int64_t i, auto count, F32 result) {
             prefetch(x + i);
-            prefetch(y + i);
-            store(y + i, result, count);
+            store_onward(y + i, result, count, streamed);
           });
     });
   });

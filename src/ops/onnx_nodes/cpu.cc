@@ -83,10 +83,11 @@ class Walk<Functor, X, Y, std::index_sequence<kSource...>, std::index_sequence<k
     if (n <= 0) return;  // the last row may be short
     const std::array x{x_[kSource].template read<X>(begin, n)...};
     y_.write<Y>(begin, n, [&](Y* y) {
+      const bool streamed = y_.streams(y, n);
       for_each_vector(n, [=, functor = functor_](int64_t i, auto count) {
         prefetch(x[0] + i);
-        prefetch(y + i);
-        store(y + i, functor(load(x[kSource] + i, count)..., param_at(kParam, i, count)...), count);
+        const auto v = functor(load(x[kSource] + i, count)..., param_at(kParam, i, count)...);
+        store_onward(y + i, v, count, streamed);
       });
     });
   }

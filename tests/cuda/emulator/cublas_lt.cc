@@ -1,6 +1,6 @@
 // cuBLASLt's int8 product in plain loops. It refuses what cuBLAS's manual says that the tensor
 // cores do not take: any form but transpose(A) * B, and pointers, pitches, m or k not multiples
-// of 4.
+// of 4. It also refuses a batch stride of 0, as cuBLASLt might, so that the fallback is tested.
 #include <cublasLt.h>
 
 #include <cstdint>
@@ -20,7 +20,8 @@ struct Layout {
 
   bool suits(const void* data, cudaDataType wanted) const {
     const auto bits = reinterpret_cast<std::intptr_t>(data) | pitch | step;
-    return type == wanted && bits % 4 == 0 && rows > 0 && columns > 0 && pitch >= rows;
+    return type == wanted && bits % 4 == 0 && rows > 0 && columns > 0 && pitch >= rows &&
+           (count == 1 || step != 0);
   }
 };
 
@@ -120,17 +121,17 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
                               const void* b, cublasLtMatrixLayout_t b_layout, const void* beta,
                               const void* /*c*/, cublasLtMatrixLayout_t /*c_layout*/, void* d,
                               cublasLtMatrixLayout_t d_layout, const cublasLtMatmulAlgo_t* /*algo*/,
-                              void* /*workspace*/, std::size_t /*workspace_bytes*/,
+                              void* workspace, std::size_t /*workspace_bytes*/,
                               cudaStream_t stream) {
   const Layout of_a = unwrap(a_layout);
   const Layout of_b = unwrap(b_layout);
   const Layout of_d = unwrap(d_layout);
   int device = 0;
   cudaGetDevice(&device);
-  const bool consistent = *reinterpret_cast<const int*>(handle) == device &&
-                          of_a.rows == of_b.rows && of_a.columns == of_d.rows &&
-                          of_b.columns == of_d.columns && of_a.count == of_d.count &&
-                          of_b.count == of_d.count;
+  const bool consistent =
+      *reinterpret_cast<const int*>(handle) == device && of_a.rows == of_b.rows &&
+      of_a.columns == of_d.rows && of_b.columns == of_d.columns && of_a.count == of_d.count &&
+      of_b.count == of_d.count && reinterpret_cast<std::uintptr_t>(workspace) % 256 == 0;
   if (!consistent) return CUBLAS_STATUS_INVALID_VALUE;
   const bool supported = unwrap(operation).in_integers && unwrap(operation).of_a == CUBLAS_OP_T &&
                          *static_cast<const std::int32_t*>(alpha) == 1 &&

@@ -2,6 +2,7 @@
 // late as it may be: when its own stream is waited for.
 #include "runtime.h"
 
+#include <algorithm>
 #include <cstring>
 #include <memory>
 #include <utility>
@@ -125,8 +126,15 @@ cudaError_t cudaMallocAsync(void** memory, std::size_t bytes, cudaStream_t strea
 }
 
 cudaError_t cudaFreeAsync(void* memory, cudaStream_t stream) {
-  if (capture.takes(stream)) return cudaSuccess;  // the graph keeps it for its next launch
-  return emulator::enqueue(stream, [=] { emulator::release(memory); });
+  if (!capture.takes(stream)) return emulator::enqueue(stream, [=] { emulator::release(memory); });
+  // The graph keeps its own memory for its next launch, and may free no other.
+  const auto is_it = [=](const std::shared_ptr<void>& own) { return own.get() == memory; };
+  return std::ranges::any_of(capture.graph->memory, is_it) ? cudaSuccess : spoil_capture();
+}
+
+cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* status) {
+  *status = capture.takes(stream) ? cudaStreamCaptureStatusActive : cudaStreamCaptureStatusNone;
+  return cudaSuccess;
 }
 
 cudaError_t cudaMemsetAsync(void* memory, int byte, std::size_t bytes, cudaStream_t stream) {

@@ -1,4 +1,6 @@
-"""ResNet-18 in deploy form, and a module that torch exports."""
+"""ResNet-18 and MobileNetV2 in deploy form, and a module that torch exports."""
+
+from collections import Counter
 
 import numpy as np
 import onnx
@@ -7,7 +9,9 @@ import pytest
 import torch
 
 import foothill.onnx
-from bench import resnet
+from bench import mobilenet, resnet
+from foothill.onnx._files import ModelFile
+from foothill.onnx._rewrite import rewrite
 from support import assert_same
 
 from .models import converted
@@ -28,6 +32,17 @@ def labels_as_simulated(network):
 
 def test_a_small_resnet_agrees_with_its_simulation():
     labels_as_simulated(resnet.untrained())
+
+
+def test_mobilenet_agrees_with_its_simulation():
+    labels_as_simulated(mobilenet.untrained(size=32))
+
+
+def test_images_keep_their_channels_last_between_convolutions():
+    file = ModelFile(mobilenet.untrained(size=32).model("deploy"))
+    rewrite(file, use_library=True)
+    kinds = Counter(node.op_type for node in file.model.graph.node)
+    assert (kinds["Transpose"], kinds["DepthwiseConv2D"], kinds["Im2col"]) == (2, 17, 1)
 
 
 @pytest.mark.download

@@ -23,6 +23,33 @@ struct Finish {
   }
 };
 
+// Gives each sum a thread. It serves only the shapes that cuBLASLt refuses.
+struct PlainProducts {
+  Products products;
+  Radix column_of;
+  Radix row_of;
+
+  __device__ void operator()() const {
+    int64_t matrix = thread_in_grid();
+    const int64_t column = column_of.take(matrix);
+    const int64_t row = row_of.take(matrix);
+    if (matrix >= products.count) return;
+    const auto quads_of = [=](const Products::Matrices& of, int64_t line) {
+      return reinterpret_cast<const int32_t*>(of.data + matrix * of.step + line * of.pitch);
+    };
+    const int32_t* x = quads_of(products.x, row);
+    const int32_t* w = quads_of(products.w, column);
+    int32_t sum = 0;
+    for (int64_t i = 0; i < products.depth / 4; ++i) sum = __dp4a(x[i], w[i], sum);
+    products.sums[thread_in_grid()] = sum;
+  }
+};
+
+void multiply_plainly(const Queue& queue, const Products& products) {
+  launch(queue, Grid::of_threads(products.count * products.rows * products.columns),
+         PlainProducts{products, Radix(products.columns), Radix(products.rows)});
+}
+
 void finish(const CudaPlan& plan, const Call& call, const Tensor& sums, Queue& queue) {
   const VecGrid vecs(sums.shape()[0], plan.problem.columns, kVecSize, plan.aligned);
   const Epilogue epilogue(queue, call.output(kY), scaling_of(call));
@@ -40,6 +67,7 @@ void multiply(const CudaPlan& plan, const Call& call, int32_t* sums, Queue& queu
   Rows w = ready(transposed(x2), plan.copies_x2, kColumnStep);
   if (x2.layout() == Tensor::Layout::kPacked) w.pitch = plan.padded_depth;
 
+  const Tensor workspace = queue.scratch(DType::kUInt8, {kWorkspaceBytes});
   const Problem& problem = plan.problem;
   const Shape& y = call.output(kY).shape();
   for (int64_t first = 0; first < problem.batch;) {
@@ -49,9 +77,14 @@ void multiply(const CudaPlan& plan, const Call& call, int32_t* sums, Queue& queu
       const int64_t step = count > 1 ? matrix_of(call.shape(input), y, first + 1) - matrix : 0;
       return Products::Matrices{rows[matrix * lines], rows.pitch, step * lines * rows.pitch};
     };
-    cuda::multiply(queue, {count, problem.rows, plan.padded_depth, plan.padded_columns,
-                           matrices(kX1, x, problem.rows), matrices(kX2, w, plan.padded_columns),
-                           sums + first * problem.rows * plan.padded_columns});
+    const Products products{count,
+                            problem.rows,
+                            plan.padded_depth,
+                            plan.padded_columns,
+                            matrices(kX1, x, problem.rows),
+                            matrices(kX2, w, plan.padded_columns),
+                            sums + first * problem.rows * plan.padded_columns};
+    if (!cuda::multiply(queue, products, workspace)) multiply_plainly(queue, products);
     first += count;
   }
 }

@@ -1,5 +1,5 @@
 #include "cuda/vec.cuh"
-#include "ops/layout/im2col/plan.h"
+#include "ops/conv/im2col/plan.h"
 
 namespace foothill::ops::im2col {
 namespace {
@@ -9,8 +9,8 @@ using namespace cuda;
 template <class Extent>
 struct Kernel {
   VecGrid vecs;
-  Axis h;
-  Axis w;
+  conv::Axis h;
+  conv::Axis w;
   // These split a row's index into its tap across and down, and then its place across and down.
   std::array<Radix, 4> digits;
   std::int8_t padding;
@@ -39,17 +39,17 @@ struct Kernel {
 void run_on_cuda(const Call& call, cuda::Queue& queue) {
   const VecGrid vecs = vecs_of(call);
   const Shape& y = call.output(kY).shape();
-  const Axis h(call, 0);
-  const Axis w(call, 1);
+  const conv::Window window = window_of(call);
   visit_extent(vecs.aligned, [&]<class Extent>(Extent) {
-    launch(queue, vecs.grid,
-           Kernel<Extent>{vecs,
-                          h,
-                          w,
-                          {Radix(w.kernel), Radix(h.kernel), Radix(y[2]), Radix(y[1])},
-                          static_cast<std::int8_t>(call.attr<int64_t>(kPadValue)),
-                          queue.read(call.input(kX)).data<std::byte>(),
-                          queue.write(call.output(kY)).data<std::byte>()});
+    launch(
+        queue, vecs.grid,
+        Kernel<Extent>{vecs,
+                       window.h,
+                       window.w,
+                       {Radix(window.w.kernel), Radix(window.h.kernel), Radix(y[2]), Radix(y[1])},
+                       window.padding,
+                       queue.read(call.input(kX)).data<std::byte>(),
+                       queue.write(call.output(kY)).data<std::byte>()});
   });
 }
 
