@@ -50,7 +50,7 @@ void find_torch(nb::handle type) {
     torch.is_neg = nb::getattr(type, "is_neg").release();
     torch.storage_offset = nb::getattr(type, "storage_offset").release();
     torch.increment_version =
-        nb::getattr(nb::module_::import_("torch.autograd.graph"), "increment_version").release();
+        nb::getattr(nb::module_::import_("torch._C"), "_increment_version").release();
     torch.new_empty = nb::getattr(type, "new_empty").release();
     torch.requires_grad = PyUnicode_InternFromString("requires_grad");
     const nb::module_ module = nb::module_::import_("torch");

@@ -31,6 +31,25 @@ nb::object invoke(const OpDef& op, const nb::tuple& values, nb::handle soc, nb::
   return result;
 }
 
+// A call that has been checked once, and can run again and again on the same memory.
+struct BoundCall {
+  Call call;
+  nb::object arrays;  // which own that memory
+};
+
+BoundCall bind_call(const OpDef& op, const nb::tuple& values, nb::handle soc, nb::handle out) {
+  Arguments arguments(op, values, soc);
+  prepare(arguments.call);
+  if (!op.outputs.empty()) arguments.bind(out);
+  return {arguments.call, nb::make_tuple(values, out)};
+}
+
+void run_again(BoundCall& bound) {
+  bound.call.set_context(context_on(bound.call.device()));
+  const GilReleased unlocked;
+  run(bound.call);
+}
+
 PackedWeight pack(nb::handle w) {
   const Tensor tensor = view(w, Use::kRead, {"pack_weight", "w"});
   const Context context = context_on(tensor.device());
@@ -62,7 +81,9 @@ void define(nb::module_& m) {
                                           PyExc_UserWarning, nullptr);
   m.attr("SocWarning") = soc_warning;
 
+  nb::class_<BoundCall>(m, "BoundCall").def("run", kParked<run_again>);
   nb::class_<OpDef>(m, "Operator")
+      .def("bind", kParked<bind_call>, "values"_a, "soc"_a.none(), "out"_a.none())
       .def("run", kParked<invoke>, "values"_a, "soc"_a.none(), "out"_a.none())
       .def("explain", kParked<explain>, "values"_a, "soc"_a.none(), "device"_a.none(),
            "buffer_bytes"_a.none(), "cores"_a.none())

@@ -62,14 +62,18 @@ void Flat::clear(int64_t begin, int64_t n) const {
 // one cache line holds a column of several rows. A reader that goes on from one row to the next,
 // and skips little, will soon ask for them.
 Reader::Span Reader::worth_staging(Span wanted) const {
-  constexpr int64_t kMostBytes = 512 << 10;
+  // The buffer should stay in the second-level cache. But long rows may outgrow that, rather than
+  // use less than half of each line.
+  constexpr int64_t kCachedBytes = 512 << 10;
+  constexpr int64_t kMostBytes = 32 << 20;
   const int64_t run = axes_.dims[0];
   const int64_t skipped = wanted.begin - reached_;
   const bool onward =
       skipped >= 0 && skipped <= wanted.end - wanted.begin && wanted.end > round_up(reached_, run);
   if (axes_.rank == 1 || axes_.steps[1] != item_size() || !onward) return wanted;
-  const int64_t rows =
-      std::bit_floor<std::uint64_t>(std::min(2 * kCacheLine, kMostBytes / run) / item_size());
+  const int64_t per_column =
+      std::min(std::clamp(kCachedBytes / run, kCacheLine / 2, 2 * kCacheLine), kMostBytes / run);
+  const int64_t rows = std::bit_floor<std::uint64_t>(per_column / item_size());
   if (rows < 2) return wanted;
   const int64_t top = wanted.begin / run;
   const int64_t bottom = std::min(top + rows, round_up(top + 1, axes_.dims[1]));

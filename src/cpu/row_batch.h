@@ -66,7 +66,8 @@ class RowBatch {
   Tile map(const Tile& tile, Buffer& buffer, Function function) const {
     auto* t = buffer.get<float>(tile.size);
     visit_floats(tile.data, tile.dtype, [&](const auto* v) {
-      for_each(tile.size / width_, [=](int64_t i, auto count, auto of_row) {
+      for_each(tile.size / width_, [=, next = tile.to_fetch()](int64_t i, auto count, auto of_row) {
+        prefetch(next, 2 * i);
         store(t + i, function(load(v + i, count), of_row), count);
       });
     });
@@ -108,6 +109,7 @@ class RowBatch {
         });
       }
       for (int64_t row = 0; row < rows; ++row, v += width) {
+        prefetch(tile.to_fetch(), 2 * row * width);
         I32 best = key(load(v + width - kLanes, Full()));
         for (int64_t i = 0; i < width - kLanes; i += kLanes) {
           best = pick(best, key(load(v + i, Full())));

@@ -16,7 +16,7 @@ FOOTHILL_LOOP void encode_tile(const T* v, const Tile& tile, Codes codes, Scaled
                                Encoder encoder) {
   constexpr int64_t kStep = 4 * kLanes;
   const int64_t n = tile.size;
-  const void* next = tile.next != nullptr ? tile.next : v;
+  const void* next = tile.to_fetch();
   const auto code_of = [=](F32 x) { return encoder(scaled(x)); };
   // Streamed stores must fill whole cache lines. The codes before `first` and after `last` get
   // plain stores.
@@ -88,7 +88,7 @@ FOOTHILL_LOOP void encode_tile(const T* v, const Tile& tile, Codes codes, Scaled
                                HiFloat8Encoder /*encoder*/) {
   constexpr int64_t kStep = 256;
   const HiFloat8Table& table = hifloat8_table();
-  const void* next = tile.next != nullptr ? tile.next : v;
+  const void* next = tile.to_fetch();
   std::int16_t tops[kStep];
   for_each_tile(0, tile.size, kStep, [&](int64_t begin, int64_t n) {
     for_each_vector(n, [=, to = &tops[0]](int64_t i, auto count) {
@@ -101,14 +101,16 @@ FOOTHILL_LOOP void encode_tile(const T* v, const Tile& tile, Codes codes, Scaled
 }
 
 // 16-bit floats are compared as their bits, without widening. Returns the largest int16 among
-// (bits & kept) ^ flipped, as the float that it came from. n is a multiple of 4 * kLanes.
+// (bits & kept) ^ flipped, as the float that it came from. n is a multiple of 4 * kLanes. Half
+// the lines of `next` are fetched meanwhile, or memory would idle until the tile is encoded.
 template <int kKept, int kFlipped, class T>
-FOOTHILL_LOOP F32 extreme_of_halves(const T* v, int64_t n) {
+FOOTHILL_LOOP F32 extreme_of_halves(const T* v, int64_t n, const void* next) {
   constexpr auto kBoth = [](int half) { return half << 16 | half; };
   const auto key = [=](int64_t i) { return (load_words(v + i) & kBoth(kKept)) ^ kBoth(kFlipped); };
   I32 pairs = key(0);
   I32 others = pairs;  // a second chain, so that neither waits for the last comparison
   for (int64_t i = 0; i < n; i += 4 * kLanes) {
+    prefetch(next, 2 * i & -2 * kCacheLine);
     pairs = max_halves(pairs, key(i));
     others = max_halves(others, key(i + 2 * kLanes));
   }
@@ -119,12 +121,12 @@ FOOTHILL_LOOP F32 extreme_of_halves(const T* v, int64_t n) {
 }
 
 template <class T>
-FOOTHILL_LOOP int32_t largest_magnitude(const T* v, int64_t n) {
+FOOTHILL_LOOP int32_t largest_magnitude(const T* v, int64_t n, const void* next) {
   int64_t i = 0;
   I32 high = 0;
   if constexpr (sizeof(T) == 2) {
     i = n - n % (4 * kLanes);
-    if (i > 0) high = magnitude_key(extreme_of_halves<0x7FFF, 0>(v, i));
+    if (i > 0) high = magnitude_key(extreme_of_halves<0x7FFF, 0>(v, i, next));
   }
   for_each_vector(n - i, [&](int64_t j, auto count) {
     high = max(high, magnitude_key(load(v + i + j, count)));
@@ -133,7 +135,7 @@ FOOTHILL_LOOP int32_t largest_magnitude(const T* v, int64_t n) {
 }
 
 template <class T>
-FOOTHILL_LOOP Bounds extremes(const T* v, int64_t n) {
+FOOTHILL_LOOP Bounds extremes(const T* v, int64_t n, const void* next) {
   int64_t i = 0;
   I32 high = kLowestKey;
   I32 low = kHighestKey;
@@ -146,12 +148,12 @@ FOOTHILL_LOOP Bounds extremes(const T* v, int64_t n) {
     if (i > 0) {
       // The largest positive value and the most negative, unless all have one sign. Then the two
       // are the same, and the smallest magnitude is the other end.
-      const F32 most = extreme_of_halves<0xFFFF, 0>(v, i);
-      const F32 most_negative = extreme_of_halves<0xFFFF, 0x8000>(v, i);
+      const F32 most = extreme_of_halves<0xFFFF, 0>(v, i, next);
+      const F32 most_negative = extreme_of_halves<0xFFFF, 0x8000>(v, i, next);
       include(most, Full());
       include(most_negative, Full());
       if (any(as_int(most) == as_int(most_negative))) {
-        include(extreme_of_halves<0xFFFF, 0xFFFF>(v, i), Full());
+        include(extreme_of_halves<0xFFFF, 0xFFFF>(v, i, next), Full());
       }
     }
   }
@@ -181,7 +183,8 @@ const float* widen(const Tile& tile, Buffer& buffer) {
 
 Bounds bounds_of(const Tile& tile, bool symmetric) {
   return visit_floats(tile.data, tile.dtype, [&](const auto* v) {
-    return symmetric ? Bounds{largest_magnitude(v, tile.size)} : extremes(v, tile.size);
+    const void* next = tile.to_fetch();
+    return symmetric ? Bounds{largest_magnitude(v, tile.size, next)} : extremes(v, tile.size, next);
   });
 }
 

@@ -23,6 +23,8 @@ struct Tile {
   // Points to the 2 * size bytes that will be wanted next, which are prefetched while this tile is
   // encoded.
   const void* next = nullptr;
+
+  const void* to_fetch() const { return next != nullptr ? next : data; }
 };
 
 // Holds a parameter for a tile: `values` has one for each element, or is null if `value` serves
@@ -90,7 +92,7 @@ template <class Scaled>
 void Quantizer::map(int64_t begin, const Tile& tile, int64_t period, Scaled scaled) {
   visit_floats(tile.data, tile.dtype, [&]<class T>(const T* v) {
     if (encoding_.dtype == DType::kInt8) {
-      const auto* next = static_cast<const std::uint16_t*>(tile.next != nullptr ? tile.next : v);
+      const auto* next = static_cast<const std::uint16_t*>(tile.to_fetch());
       return y_.write<std::int8_t>(begin, tile.size, [&](std::int8_t* codes) {
         for_each_tile(0, tile.size, period, [&](int64_t i, int64_t n) {
           map_to_int8(v + i, next + i, n, scaled, codes + i);

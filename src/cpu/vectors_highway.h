@@ -48,9 +48,12 @@ FOOTHILL_LANE F32 load(const BFloat16* from, auto count) {
   return widen_bfloat16(load(reinterpret_cast<const std::uint16_t*>(from), count));
 }
 
-// These move 4 * kLanes bytes as they are, whatever their element type.
+// These move 4 * kLanes bytes as they are, whatever their element type, or only the first `bytes`.
 FOOTHILL_LANE I32 load_words(const void* from) {
   return hn::BitCast(di, load_as(hn::ScalableTag<std::uint8_t>(), from, Full()));
+}
+FOOTHILL_LANE I32 load_words(const void* from, Partial bytes) {
+  return hn::BitCast(di, load_as(hn::ScalableTag<std::uint8_t>(), from, bytes));
 }
 FOOTHILL_LANE void store_words(void* to, I32 v, auto count) { store_as(di, to, v.v, count); }
 

@@ -14,9 +14,9 @@ template <std::integral T>
 I32 load(const T* from, auto /*count*/) {
   return *from;
 }
-inline I32 load_words(const void* from) {
+inline I32 load_words(const void* from, Partial bytes = {sizeof(I32)}) {
   I32 word = 0;
-  std::memcpy(&word, from, sizeof word);
+  std::memcpy(&word, from, bytes.n);
   return word;
 }
 

@@ -70,11 +70,11 @@ class Extremes {
     most_unsigned_ = std::max<unsigned>(most_unsigned_, as_int(v));
   }
 
-  FOOTHILL_LANE Bounds bounds(bool symmetric) const {
+  FOOTHILL_LANE Bounds bounds() const {
     Bounds bounds;
-    bounds.include(bounds_of(as_float(most_), symmetric));
-    bounds.include(bounds_of(as_float(least_), symmetric));
-    bounds.include(bounds_of(as_float(static_cast<I32>(most_unsigned_)), symmetric));
+    bounds.include(bounds_of(as_float(most_), /*symmetric=*/false));
+    bounds.include(bounds_of(as_float(least_), /*symmetric=*/false));
+    bounds.include(bounds_of(as_float(static_cast<I32>(most_unsigned_)), /*symmetric=*/false));
     return bounds;
   }
 
@@ -83,6 +83,18 @@ class Extremes {
   I32 least_;
   unsigned most_unsigned_;
 };
+
+template <class Values>
+FOOTHILL_LANE Bounds bounds_of_fragment(const Values& values, bool symmetric) {
+  if (symmetric) {
+    I32 high = 0;
+    for_each_value(values, [&](float v) { high = max(high, as_int(v) & kHighestKey); });
+    return {high};
+  }
+  Extremes extremes(values[0][0]);
+  for_each_value(values, [&](float v) { extremes.include(v); });
+  return extremes.bounds();
+}
 
 // Merges bounds over the lanes of a warp whose indices differ only in the bits from `first` up to
 // but not including `last`, which are powers of two.
@@ -149,9 +161,7 @@ struct BoundsReduction {
       bounds = global_bounds[slice];
       return true;
     }
-    Extremes extremes(values[0][0]);
-    for_each_value(values, [&](float v) { extremes.include(v); });
-    bounds = across_team(extremes.bounds(symmetric),
+    bounds = across_team(bounds_of_fragment(values, symmetric),
                          pass == Pass::kOnly ? teams.size : teams.grid.threads);
     if (pass == Pass::kMeasure && thread_in_block() == 0) global_bounds.include(slice, bounds);
     return pass == Pass::kOnly;

@@ -94,6 +94,26 @@ FOOTHILL_LANE T saturate(I32 x) {
   return static_cast<T>(clamp(x, std::numeric_limits<T>::min(), std::numeric_limits<T>::max()));
 }
 
+// Saturates a vector to int8. A GPU does that, and packs the bytes, two at a time.
+template <std::size_t N>
+FOOTHILL_LANE Vec<std::int8_t, N> saturate_to_bytes(const Vec<I32, N>& x) {
+#if __CUDA_ARCH__ >= 750
+  static_assert(N % 4 == 0);
+  const auto pack = [](I32 low, I32 high, unsigned above) {
+    unsigned word = 0;
+    asm("cvt.pack.sat.s8.s32.b32 %0, %1, %2, %3;" : "=r"(word) : "r"(high), "r"(low), "r"(above));
+    return word;
+  };
+  const auto words = make_vec<N / 4>(
+      [&](int i) { return pack(x[4 * i], x[4 * i + 1], pack(x[4 * i + 2], x[4 * i + 3], 0)); });
+  Vec<std::int8_t, N> bytes;
+  memcpy(&bytes, &words, sizeof bytes);
+  return bytes;
+#else
+  return map(x, [](I32 v) { return saturate<std::int8_t>(v); });
+#endif
+}
+
 // Holds the bits of a float16 or a bfloat16. The hardware converts as numerics/half.h does.
 using Half = std::uint16_t;
 
@@ -151,8 +171,7 @@ FOOTHILL_LANE void store_codes(std::byte* row, int64_t column, int64_t left, con
   visit_encoder(encoding, [&](auto encoder) {
     const Vec<I32, N> codes = map(t, encoder);
     if constexpr (decltype(encoder)::kBits == 8) {
-      store(row, column, map(codes, [](I32 code) { return saturate<std::int8_t>(code); }),
-            Extent(left));
+      store(row, column, saturate_to_bytes(codes), Extent(left));
     } else {
       const auto pairs = make_vec<N / 2>([&](int i) {
         return static_cast<std::uint8_t>((codes[2 * i] & 15) | (codes[2 * i + 1] & 15) << 4);

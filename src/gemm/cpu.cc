@@ -33,7 +33,8 @@ class Multiplier {
   explicit Multiplier(const Product& product)
       : product_(product),
         depth_(product.x.shape()[-1]),
-        column_blocks_(column_blocks_of(product.y.shape()[-1])),
+        columns_(product.y.shape()[-1]),
+        column_blocks_(column_blocks_of(columns_)),
         x_(product.x),
         kernel_(depth_, product.height),
         epilogue_(product.y, product.scaling) {}
@@ -52,10 +53,15 @@ class Multiplier {
   }
 
  private:
-  // KC for row-major weights. Two K blocks of a span take half a megabyte of the second-level
-  // cache. Shallower ones reload the sums more.
-  static constexpr int64_t kBlockDepth = 128;
-  static constexpr int64_t kMostBlocks = 32;
+  // A K block of a span of a row-major weight has this many bytes, so that it and the next lie in
+  // the second-level cache.
+  static constexpr int64_t kBlockBytes = 128 << 10;
+
+  // Returns KC. A few rows are bound by memory, which is read fastest in long runs. Many rows have
+  // many sums, which are loaded again for each K block.
+  static int64_t block_depth(int64_t rows) {
+    return std::clamp<int64_t>(std::bit_ceil<std::uint64_t>(4 * rows), 16, 512);
+  }
 
   // A span is the tiles of one row block with `blocks` neighbouring column blocks.
   struct Span {
@@ -69,8 +75,9 @@ class Multiplier {
 
   Span span_at(int64_t tile, int64_t last) const {
     const int64_t first = tile % column_blocks_;
-    return {product_.row_block(tile / column_blocks_), first,
-            std::min({column_blocks_ - first, last - tile, kMostBlocks})};
+    const RowBlock block = product_.row_block(tile / column_blocks_);
+    const int64_t most = kBlockBytes / kBlockWidth / block_depth(block.rows);
+    return {block, first, std::min({column_blocks_ - first, last - tile, most})};
   }
 
   static Window weights_of(const Span& span) {
@@ -79,8 +86,8 @@ class Multiplier {
   }
 
   void read(const RowBlock& block) {
-    kernel_.read(block.rows, [&](int64_t row, std::int8_t* values) {
-      x_.gather((block.x_row + row) * depth_, depth_, values);
+    kernel_.read(block.rows, [&](int64_t row) {
+      return x_.read<std::int8_t>((block.x_row + row) * depth_, depth_);
     });
   }
 
@@ -90,7 +97,8 @@ class Multiplier {
     if (const Tensor& weight = *span.row_block.weight; is_packed(weight)) {
       const int64_t block = span.row_block.matrix * column_blocks_ + span.first + i;
       const int32_t* panels = weight.data<int32_t>() + block * packed_block_size(depth_);
-      return kernel_.multiply({panels, 0, quads_of(depth_)}, sums, ahead);
+      const int64_t width = std::min(columns_ - (span.first + i) * kBlockWidth, kBlockWidth);
+      return kernel_.multiply({panels, 0, quads_of(depth_), width}, sums, ahead);
     }
     const Window w = weights_of(span).bytes(i * kBlockWidth, kBlockWidth);
     const int64_t k = kernel_.depth_read_by_columns(w);
@@ -114,14 +122,13 @@ class Multiplier {
   void multiply_across(const Span& span, const Window& after) {
     const Window weights = weights_of(span);
     const int64_t size = span.row_block.rows * kBlockWidth;
-    auto* sums =
-        sums_.get<int32_t>(product_.height * kBlockWidth * std::min(column_blocks_, kMostBlocks));
+    const int64_t step = block_depth(span.row_block.rows);
+    auto* sums = sums_.get<int32_t>(span.blocks * size);
     for (int64_t i = 0; i < span.blocks; ++i) kernel_.start(sums + i * size);
-    for (int64_t k = 0; k < depth_; k += kBlockDepth) {
-      const Window k_block = weights.rows(k, kBlockDepth);
-      const int64_t next = k + kBlockDepth;
-      ThroughKBlock ahead(next < depth_ ? weights.rows(next, kBlockDepth) : after,
-                          kernel_.passes());
+    for (int64_t k = 0; k < depth_; k += step) {
+      const Window k_block = weights.rows(k, step);
+      const int64_t next = k + step;
+      ThroughKBlock ahead(next < depth_ ? weights.rows(next, step) : after, kernel_.passes());
       for (int64_t i = 0; i < span.blocks; ++i) {
         const Window values = k_block.bytes(i * kBlockWidth, kBlockWidth);
         if (kernel_.reads_in_place(values)) {
@@ -138,8 +145,9 @@ class Multiplier {
 
   const Product& product_;
   int64_t depth_;
+  int64_t columns_;
   int64_t column_blocks_;
-  Flat x_;
+  Reader x_;
   Int8Kernel<Dot> kernel_;
   Epilogue epilogue_;
   Buffer sums_;

@@ -32,7 +32,8 @@ class Int4Rows {
         x_(product.x),
         groups_(std::max<int64_t>(ceil_div(product.depth, product.weight.group_size), 1)),
         values_(padded_depth()),
-        beyond_(padded_depth()) {}
+        beyond_(padded_depth()),
+        arranged_(padded_depth()) {}
 
   int64_t padded_depth() const { return round_up(product_.depth, 8); }
   int64_t groups() const { return groups_; }
@@ -41,11 +42,12 @@ class Int4Rows {
   void read(const RowBlock& block, Kernel& kernel) {
     spills_.clear();
     group_sums_.resize(block.rows * groups_);
-    kernel.read(block.rows, [&](int64_t row, std::int8_t* to) {
+    kernel.read(block.rows, [&](int64_t row) {
       expand(block.x_row + row);
       add_up_groups(&group_sums_[row * groups_]);
       if (product_.zero_point != 0) subtract_zero_point(row);
-      arrange(values_.data(), to, padded_depth());
+      arrange(values_.data(), arranged_.data(), padded_depth());
+      return arranged_.data();
     });
     std::ranges::sort(spills_, {}, &Spill::quad);
   }
@@ -112,6 +114,7 @@ class Int4Rows {
   int64_t groups_;
   std::vector<std::int8_t> values_;  // one row, padded with zeros
   std::vector<std::int8_t> beyond_;
+  std::vector<std::int8_t> arranged_;
   std::vector<int32_t> group_sums_;
   std::vector<Spill> spills_;
 };

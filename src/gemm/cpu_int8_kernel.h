@@ -9,10 +9,11 @@
 FOOTHILL_BEGIN_TARGET
 namespace gemm {
 
-// Half of the vector registers hold sums.
-inline constexpr int kSums = kLanes == 16 || kLanes == 4 ? 16 : 8;
-inline constexpr int kMostRows = kLanes == 16 ? 8 : 4;
-inline constexpr int kThinRows = kSums / 4;
+// This many vector registers hold sums, of up to kMostRows rows. So few rows as kThinRows leave
+// registers to spare, in which weights can be rearranged.
+inline constexpr int kSums = kLanes == 16 ? 24 : kLanes == 4 ? 16 : 8;
+inline constexpr int kMostRows = kLanes == 16 ? 6 : 4;
+inline constexpr int kThinRows = std::min(kSums / 4, 4);
 inline constexpr int kMostRowsByColumns = 8 * kThinRows;
 
 // Holds one row block of x as the operands of Dot, [row][part][quad], and multiplies it by int8
@@ -29,24 +30,26 @@ class Int8Kernel {
         values_(buffer_.get<int32_t>(capacity * (Dot::kParts * plane_ + 1))),
         excess_(values_ + capacity * Dot::kParts * plane_) {}
 
-  // Takes a row block, each row of which gather(row, int8_t*) writes.
-  template <class Gather>
-  void read(int64_t rows, const Gather& gather) {
+  // Takes a row block, each row of which row_at(row) returns as dense int8.
+  template <class RowAt>
+  FOOTHILL_LOOP void read(int64_t rows, const RowAt& row_at) {
     rows_ = rows;
+    const int64_t depth = depth_;
+    const int64_t plane = plane_;
     for (int64_t row = 0; row < rows; ++row) {
-      int32_t* values = values_ + row * Dot::kParts * plane_;
-      if (depth_ > 0) {
-        values[quads_ - 1] = 0;
-        gather(row, reinterpret_cast<std::int8_t*>(values));
-      }
+      const std::int8_t* x = depth > 0 ? row_at(row) : nullptr;
+      int32_t* values = values_ + row * Dot::kParts * plane;
       I32 excess = 0;
-      for_each_vector(quads_, [&](int64_t i, auto count) {
-        const I32 quads = load(values + i, count);
-        for (int part = 0; part < Dot::kParts; ++part) {
-          excess = Dot::accumulate(excess, Dot::weight(0, part), Dot::value(quads, part));
-          store(values + part * plane_ + i, Dot::value(quads, part), count);
-        }
-      });
+      const auto take = [&](int64_t k, I32 quads) {
+        unrolled<Dot::kParts>([&](int part) {
+          excess =
+              excess + Dot::accumulate(0, Dot::weight(raised(0), part), Dot::value(quads, part));
+          store(values + part * plane + k / 4, Dot::value(quads, part), Full());
+        });
+      };
+      int64_t k = 0;
+      for (; k + 4 * kLanes <= depth; k += 4 * kLanes) take(k, load_words(x + k));
+      if (k < depth) take(k, load_words(x + k, Partial{depth - k}));
       excess_[row] = sum_of_lanes(excess);
     }
   }
@@ -62,28 +65,27 @@ class Int8Kernel {
   Panels pack(const Window& w, int64_t k) {
     auto* packed = panels_.get<int32_t>(packed_block_size(w.depth));
     pack_panels(w, packed);
-    return {packed, k / 4, quads_of(w.depth)};
+    return {packed, k / 4, quads_of(w.depth), w.width};
   }
 
-  // Adds the product with a K block to the sums, kRows at a time and what is left by halves. Each
+  // Adds the product with a K block to the sums, kRows at a time and then all that are left. Each
   // pass calls ahead(line) for every cache line of w.
   template <int kRows = kMostRows, class Ahead>
   void multiply(Panels w, int32_t* sums, Ahead& ahead, int64_t row = 0) const {
-    constexpr int kVectors = std::min(kSums / kRows, 4);
+    constexpr int kVectors = kSums / kRows >= 4 ? 4 : 2;
     for (; row + kRows <= rows_; row += kRows) {
-      for (int64_t column = 0; column < kBlockWidth; column += kVectors * kLanes) {
-        const int32_t* panel = w.data + column_offset(column, w.count);
-        const auto read = [panel, count = w.count](int64_t quad, I32* quads, Ahead& next) {
-          unrolled<kVectors>([&](int v) {
-            const int32_t* line = panel + quad * kPanelWidth + column_offset(v * kLanes, count);
-            if (v * kLanes % kPanelWidth == 0) next(line);
-            quads[v] = load(line, Full());
-          });
-        };
-        multiply_tile<kRows, kVectors>(row, w.first, w.count, sums + column, ahead, read);
+      for (int64_t column = 0; column < w.width; column += kVectors * kLanes) {
+        // A narrow weight would leave most of the longest vectors idle.
+        if constexpr (kLanes == 16) {
+          if (w.width <= 2 * kLanes) {
+            multiply_panels<kRows, 2>(w, row, column, sums, ahead);
+            continue;
+          }
+        }
+        multiply_panels<kRows, kVectors>(w, row, column, sums, ahead);
       }
     }
-    if constexpr (kRows > 1) multiply<kRows / 2>(w, sums, ahead, row);
+    if constexpr (kRows > 1) multiply<kRows - 1>(w, sums, ahead, row);
   }
 
   // Tells whether a row-major K block is best left unpacked. It must be whole quads of a whole
@@ -104,6 +106,7 @@ class Int8Kernel {
         const std::uint8_t* rows = top + 4 * quad * pitch;
         unrolled<ceil_div(4 * kLanes, kPanelWidth)>([&](int) { next(rows); });
         interleave_bytes(rows, pitch, quads);
+        unrolled<4>([&](int v) { quads[v] = raised(quads[v]); });
       };
       multiply_tile<kRows, 4>(0, k / 4, w.depth / 4, sums + column, ahead, read);
     }
@@ -124,9 +127,7 @@ class Int8Kernel {
   }
 
   // Returns how many times the rows that are held go through each K block.
-  int64_t passes() const {
-    return is_thin() ? 1 : rows_ / kMostRows + std::popcount<std::uint64_t>(rows_ % kMostRows);
-  }
+  int64_t passes() const { return ceil_div(rows_, kMostRows); }
 
   // Adds `count` quads of K to the sums of kRows rows by kVectors vectors of columns, whose weights
   // read(quad, quads, ahead) fetches.
@@ -177,6 +178,19 @@ class Int8Kernel {
  private:
   bool is_thin() const { return rows_ <= kThinRows; }
 
+  template <int kRows, int kVectors, class Ahead>
+  void multiply_panels(Panels w, int64_t row, int64_t column, int32_t* sums, Ahead& ahead) const {
+    const int32_t* panel = w.data + column_offset(column, w.count);
+    const auto read = [panel, count = w.count](int64_t quad, I32* quads, Ahead& next) {
+      unrolled<kVectors>([&](int v) {
+        const int32_t* line = panel + quad * kPanelWidth + column_offset(v * kLanes, count);
+        if (v * kLanes % kPanelWidth == 0) next(line);
+        quads[v] = load(line, Full());
+      });
+    };
+    multiply_tile<kRows, kVectors>(row, w.first, w.count, sums + column, ahead, read);
+  }
+
   // Multiplies the rows from `row` on by four columns, kRows at a time and what is left by halves.
   // Lanes run along K, so each sum takes a whole vector until the end.
   template <int kRows = kThinRows>
@@ -189,7 +203,7 @@ class Int8Kernel {
         unrolled<4>([&](int c) {
           const std::uint8_t* column = w.data + c * w.column_stride + k;
           if (row == 0) prefetch(column, 4 * w.column_stride);
-          const I32 quads = load_words(column);
+          const I32 quads = raised(load_words(column));
           unrolled<Dot::kParts>([&](int part) {
             const I32 weights = Dot::weight(quads, part);
             unrolled<kRows>([&](int r) {

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "gemm/cpu_transpose.h"
+#include "gemm/dot.h"
 
 FOOTHILL_BEGIN_TARGET
 namespace gemm {
@@ -19,7 +20,7 @@ void pack_rows(Window w, int32_t* packed) {
         I32 made[4];
         interleave_bytes(row + column, w.row_stride, made);
         unrolled<4>([&](int v) {
-          store(packed + column_offset(column + v * kLanes, quads), made[v], Full());
+          store(packed + column_offset(column + v * kLanes, quads), raised(made[v]), Full());
         });
       }
       continue;
@@ -28,7 +29,8 @@ void pack_rows(Window w, int32_t* packed) {
       const auto byte = [&](int k) {
         return load(row + k * w.row_stride + column, count) << 8 * k;
       };
-      store(packed + column_offset(column, quads), byte(0) | byte(1) | byte(2) | byte(3), Full());
+      store(packed + column_offset(column, quads), raised(byte(0) | byte(1) | byte(2) | byte(3)),
+            Full());
     });
   }
 }
@@ -45,7 +47,7 @@ FOOTHILL_LOOP void pack_columns(Window w, int64_t count, int32_t* packed) {
       unrolled<kLanes>([&](int i) {
         const std::uint8_t* quads = from + i * w.column_stride + 4 * quad;
         prefetch_for_later(quads, kLanes * w.column_stride);
-        square[i] = load_words(quads);
+        square[i] = raised(load_words(quads));
       });
       transpose(square);
       unrolled<kLanes>([&](int i) { store(to + (quad + i) * kPanelWidth, square[i], Full()); });
@@ -59,7 +61,7 @@ void pack_bytes(const Window& w, int64_t first_row, int64_t first_column, int32_
     for (int64_t column = first_column; column < w.width; ++column) {
       int32_t* quad = packed + column_offset(column, quads_of(w.depth)) + k / 4 * kPanelWidth;
       reinterpret_cast<std::uint8_t*>(quad)[k % 4] =
-          w.data[k * w.row_stride + column * w.column_stride];
+          w.data[k * w.row_stride + column * w.column_stride] ^ static_cast<std::uint8_t>(kRaise);
     }
   }
 }

@@ -20,6 +20,7 @@ struct Panels {
   const int32_t* data;
   int64_t first;
   int64_t count;
+  int64_t width = kBlockWidth;  // Columns past this are padding.
 };
 
 // Packs a window of int8, at most kBlockWidth wide, into packed_block_size(w.depth) int32.

@@ -1,8 +1,9 @@
 // Ways to add the dot products of quads to int32 sums, all exact. (pmaddubsw saturates for int8.)
 //
 // Each splits a quad into kParts operands, and sums accumulate(sum, weight(w, p), value(x, p)) over
-// the parts p. Where weights must be unsigned they are raised by 128, which adds to every sum of a
-// row what a weight of zero would give; the caller takes that away.
+// the parts p, for weights as panels hold them. x86 needs those unsigned, so there they are raised
+// by 128. That adds to every sum of a row what a weight of zero would give; the caller takes it
+// away.
 #pragma once
 
 #include "cpu/vectors.h"
@@ -11,6 +12,14 @@ FOOTHILL_BEGIN_TARGET
 namespace gemm {
 
 inline constexpr int32_t kQuadOf128 = -0x7F7F7F80;  // 0x80808080
+#ifdef __x86_64__
+inline constexpr int32_t kRaise = kQuadOf128;
+#else
+inline constexpr int32_t kRaise = 0;
+#endif
+
+// Returns quads of weights as panels hold them.
+FOOTHILL_LANE I32 raised(I32 quads) { return quads ^ kRaise; }
 
 #ifdef FOOTHILL_HIGHWAY
 
@@ -23,7 +32,12 @@ struct PairDot {
     const auto pairs = hn::BitCast(d16, quads.v);
     return hn::BitCast(di, hn::ShiftRight<8>(part == 0 ? hn::ShiftLeft<8>(pairs) : pairs));
   }
-  static FOOTHILL_LANE I32 weight(I32 quads, int part) { return value(quads, part); }
+  static FOOTHILL_LANE I32 weight(I32 quads, int part) {
+    if (kRaise == 0) return value(quads, part);
+    if (part == 0) return quads & 0x00FF00FF;
+    return hn::BitCast(di,
+                       hn::ShiftRight<8>(hn::BitCast(hn::ScalableTag<std::uint16_t>(), quads.v)));
+  }
   static FOOTHILL_LANE I32 accumulate(I32 sum, I32 w, I32 x) {
     sum = sum + hn::WidenMulPairwiseAdd(di, hn::BitCast(d16, w.v), hn::BitCast(d16, x.v));
 #if HWY_ARCH_X86
@@ -39,9 +53,7 @@ struct QuadDot {
   static constexpr int kParts = 1;
 
   static FOOTHILL_LANE I32 value(I32 quads, int /*part*/) { return quads; }
-  static FOOTHILL_LANE I32 weight(I32 quads, int /*part*/) {
-    return HWY_ARCH_X86 ? quads ^ kQuadOf128 : quads;
-  }
+  static FOOTHILL_LANE I32 weight(I32 quads, int /*part*/) { return quads; }
   static FOOTHILL_LANE I32 accumulate(I32 sum, I32 w, I32 x) {
     auto raw = sum.v.raw;
 #if HWY_TARGET == HWY_AVX2
@@ -64,7 +76,7 @@ struct QuadDot {
   static constexpr int kParts = 1;
 
   static I32 value(I32 quad, int /*part*/) { return quad; }
-  static I32 weight(I32 quad, int /*part*/) { return quad ^ kQuadOf128; }
+  static I32 weight(I32 quad, int /*part*/) { return quad ^ kRaise ^ kQuadOf128; }
   static I32 accumulate(I32 sum, I32 w, I32 x) {
     for (int bit = 0; bit < 32; bit += 8) {
       sum = wrapping_add(sum,

@@ -2,7 +2,7 @@
 //
 // Four int8 along K make a quad, the operand of a dot-product instruction. The quads of 16 columns
 // fill a cache line, and those lines, down all of K, make a panel. Four panels are a column block.
-// K and N are padded with zeros to whole quads and column blocks:
+// On x86 the values are raised by 128. K and N are padded to whole quads and column blocks:
 //
 //   int32 packed[matrix][column block][panel][quad][column]
 #pragma once

@@ -10,12 +10,14 @@ FOOTHILL_CPU_KERNEL(gemm, multiply_tiles, const foothill::gemm::Product&, int64_
 namespace foothill::gemm {
 
 int64_t row_block_height(int64_t rows, int64_t depth) {
-  // A row block, widened to 16 bits, shares the second-level cache with a column block.
-  constexpr int64_t kRowBlockBytes = 256 << 10;
-  constexpr int64_t kMostRows = 64;
-  constexpr int64_t kRowStep = 8;
-  const int64_t fit = kRowBlockBytes / (2 * std::max<int64_t>(depth, 1)) / kRowStep * kRowStep;
-  return std::clamp<int64_t>(rows, 1, std::clamp(fit, kRowStep, kMostRows));
+  // Each row block reads all the weight, and packs it if need be, so they are tall. But at a small
+  // depth it matters more that a tile's sums stay in the first-level cache.
+  constexpr int64_t kRowBlockBytes = 1 << 20;
+  constexpr int64_t kRowStep = 12;  // whole passes of any target's micro-kernel
+  const int64_t most =
+      depth < 512 ? 48 : std::clamp<int64_t>(kRowBlockBytes / depth, kRowStep, 264);
+  const int64_t even = ceil_div(rows, std::max<int64_t>(ceil_div(rows, most), 1));
+  return std::clamp<int64_t>(rows, 1, std::max(round_up(even, kRowStep), kRowStep));
 }
 
 Split split_tiles(int64_t row_blocks, int64_t height, int64_t depth, int64_t columns,

@@ -16,8 +16,9 @@ from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from foothill import _errors
-from foothill._native import ArgumentError
-from foothill.npu._device import implement, untraced
+from foothill._native import ArgumentError, BoundCall
+from foothill.npu._device import implement, native, untraced
+from foothill.npu._operators import shortcuts
 from foothill.npu._operators.gradient import Gradient, no_gradient
 from foothill.npu._operators.poison import poison_unwritten
 from foothill.npu._settings import settings
@@ -169,7 +170,22 @@ class Operator:
 
     @untraced
     def run(self, *args: Any, **kwargs: Any) -> Any:
-        return self._call(self._bind(args, kwargs))
+        arguments = self._bind(args, kwargs)
+        if not native.is_capturing():
+            return self._call(arguments)
+        with shortcuts.watching() as watch:
+            result = self._call(arguments)
+        if watch.calls:
+            native.offer_shortcut(functools.partial(self._replay, watch.calls))
+        return result
+
+    @untraced
+    def _replay(self, calls: list[BoundCall]) -> None:
+        try:
+            for call in calls:
+                call.run()
+        except ArgumentError as error:  # The values in a table are checked at each run.
+            raise self._restated(error) from None
 
     @untraced
     def infer(self, *args: Any, **kwargs: Any) -> Any:
@@ -199,14 +215,17 @@ class Operator:
         return arguments
 
     def _call(self, arguments: dict[str, Any]) -> Any:
-        """Restates a refusal as torch_npu's kind of error, with the names that the caller used."""
         try:
             return self.function(**arguments)
         except ArgumentError as error:
-            reason = _errors.complaint(error, self.names.get(error.parameter))
-            raise RuntimeError(f"{self.name}: {reason}") from None
+            raise self._restated(error) from None
         except Lacking as error:
             raise NotImplementedError(f"{self.name}: {error}") from None
+
+    def _restated(self, error: ArgumentError) -> RuntimeError:
+        """Makes a refusal torch_npu's kind of error, with the names that the caller used."""
+        reason = _errors.complaint(error, self.names.get(error.parameter))
+        return RuntimeError(f"{self.name}: {reason}")
 
 
 class _Tracing(TorchDispatchMode):

@@ -88,8 +88,15 @@ void Graph::capture(const std::string& name, Kernel kernel, torch::jit::Stack& s
   }
 
   Step step{name, std::move(kernel), stack, {}, {}};
+  offered_ = nullptr;
   step.kernel(stack);
   step.results = stack;
+  step.shortcut = std::exchange(offered_, nullptr);
+  for (const auto* side : {&step.arguments, &step.results}) {
+    for (const at::Tensor& x : step.shortcut ? tensors_in(*side) : std::vector<at::Tensor>()) {
+      step.addresses.emplace_back(x.storage(), x.storage().data());
+    }
+  }
 
   const std::vector<at::Tensor> inputs = tensors_in(step.arguments);
   for (const at::Tensor& result : tensors_in(step.results)) {
@@ -107,12 +114,22 @@ void Graph::defer(const std::string& name, std::function<void()> work,
   steps_.push_back({name, [work = std::move(work)](torch::jit::Stack&) { work(); }, {}, {}, {}});
 }
 
+// A storage that has been resized since the capture is no longer where the shortcut looks.
+bool Graph::Step::has_shortcut() const {
+  const auto is_there = [](const auto& entry) { return entry.first.data() == entry.second; };
+  return shortcut && std::ranges::all_of(addresses, is_there);
+}
+
 void Graph::replay(size_t first, size_t last) {
   const Unobserved guard;
   for (size_t i = first; i < last; ++i) {
     const Step& step = steps_.at(i);
     if (any_paused()) {
       for (const at::Tensor& operand : tensors_in(step.arguments)) check_ready(step.name, operand);
+    }
+    if (step.has_shortcut()) {
+      step.shortcut();
+      continue;
     }
     torch::jit::Stack stack = step.arguments;
     step.kernel(stack);
@@ -155,6 +172,7 @@ void Graph::update(const std::string& name, torch::jit::Stack& stack) {
     });
   }
   step.arguments = std::exchange(stack, step.results);
+  step.shortcut = nullptr;
 }
 
 void Graph::set_paused(bool paused) {

@@ -36,6 +36,10 @@ class Graph {
   void capture(const std::string& name, Kernel kernel, torch::jit::Stack& stack,
                c10::ArrayRef<at::Tensor> written);
 
+  // The kernel that is being captured may offer a quicker way to repeat itself, which reads the
+  // same arguments and writes the same results.
+  void offer_shortcut(std::function<void()> shortcut) { offered_ = std::move(shortcut); }
+
   // Records `work` without running it, as for a collective, which needs the other ranks.
   void defer(const std::string& name, std::function<void()> work,
              c10::ArrayRef<at::Tensor> written);
@@ -66,6 +70,10 @@ class Graph {
     torch::jit::Stack arguments;
     torch::jit::Stack results;
     std::vector<at::Tensor> outputs;  // One for each tensor in `results`, undefined unless new.
+    std::function<void()> shortcut{};
+    std::vector<std::pair<c10::Storage, const void*>> addresses{};  // where the shortcut looks
+
+    bool has_shortcut() const;
   };
 
   struct Memory {
@@ -85,6 +93,7 @@ class Graph {
   std::vector<Step> steps_;
   std::unordered_map<const c10::StorageImpl*, Memory> written_;
   std::vector<std::function<void()>> undo_;
+  std::function<void()> offered_;
   size_t next_update_ = 0, last_update_ = 0;
   bool was_multithreaded_ = false;
 };

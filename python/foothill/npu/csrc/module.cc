@@ -1,6 +1,7 @@
 // The Python module `_npu`. Python decides which operator gets which kernel.
 
 #include <ATen/core/dispatch/Dispatcher.h>
+#include <pybind11/functional.h>
 #include <torch/csrc/Exceptions.h>
 #include <torch/csrc/utils/pybind.h>
 #include <torch/library.h>
@@ -114,6 +115,9 @@ void bind_graph(py::module_& module) {
       .def("end_update", &Graph::end_update)
       .def("set_paused", &Graph::set_paused);
   module.def("is_capturing", [] { return Graph::capturing() != nullptr; });
+  module.def("offer_shortcut", [](std::function<void()> shortcut) {
+    Graph::capturing()->offer_shortcut(std::move(shortcut));
+  });
 }
 
 }  // namespace

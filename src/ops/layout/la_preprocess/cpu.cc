@@ -51,6 +51,7 @@ class Transposer {
     const int64_t begin = index % blocks * block_;
     const int64_t end = std::min(begin + block_, t_.padded);
     const int64_t filled = std::clamp(t_.tokens, begin, end);
+    int64_t next = (batch * t_.tokens + filled) * t_.heads * t_.depth;
     for (int64_t head = 0; head < t_.heads; ++head) {
       const int64_t to = (batch * t_.heads + head) * t_.padded * t_.depth;
       if (by_heads_) {
@@ -59,7 +60,8 @@ class Transposer {
       } else {
         for (int64_t token = begin; token < filled; ++token) {
           move_head(((batch * t_.tokens + token) * t_.heads + head) * t_.depth,
-                    to + token * t_.depth);
+                    to + token * t_.depth, next);
+          next += t_.depth;
         }
       }
       out_.clear(to + filled * t_.depth, (end - filled) * t_.depth);
@@ -70,12 +72,12 @@ class Transposer {
     for_each_vector(n, [=](int64_t i, auto count) { store(y + i, load(x + i, count), count); });
   }
 
-  // Moves one head of one token. Meanwhile it prefetches the same head of the next block, in x and,
-  // unless that is streamed, in y.
-  FOOTHILL_LOOP void move_head(int64_t from, int64_t to) {
+  // Moves one head of one token. Meanwhile it prefetches for the next block: as much of x from
+  // `ahead` on, which goes in the order of memory, and unless y is streamed, the same head there.
+  FOOTHILL_LOOP void move_head(int64_t from, int64_t to, int64_t ahead) {
     cpu::for_each_tile(0, t_.depth, kTile, [&](int64_t d, int64_t n) {
       const T* x = in_.read<T>(from + d, n);
-      const void* next = in_.address(from + d + block_ * t_.heads * t_.depth);
+      const void* next = in_.address(ahead + d);
       out_.write<Out>(to + d, n, [&](Out* y) {
         for (int64_t line = 0; line < 2 * n; line += kCacheLine) {
           prefetch_for_later(next, line);

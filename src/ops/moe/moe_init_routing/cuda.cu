@@ -111,6 +111,7 @@ void run_on_cuda(const Call& call, cuda::Queue& queue) {
   const bool has_mx_scales = scales.dtype() != DType::kFloat32;
   float* expanded_scale = has_mx_scales ? nullptr : scales.data<float>();
   launch(queue, {plan.chunks, kWarp}, RankPairs{sort});
+  launch(queue, Grid::of_threads(problem.bins.count), SumChunks{sort});
   launch(queue, {1, kWarp}, SumBins{sort, group_list.data<int64_t>()});
   launch(queue, Grid::of_threads(problem.pairs),
          PlacePairs{sort, queue.write(call.output(kRowIdx)).data<int32_t>(),

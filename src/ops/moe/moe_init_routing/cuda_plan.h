@@ -5,7 +5,7 @@
 
 namespace foothill::ops::moe_init_routing {
 
-// Three launches make a counting sort, and then the rows are written. Each warp counts a chunk of
+// Four launches make a counting sort, and then the rows are written. Each warp counts a chunk of
 // pairs that is no shorter than its histogram, so scratch grows as the pairs do.
 struct CudaPlan {
   static constexpr int kVecSize = 8;

@@ -51,7 +51,23 @@ struct RankPairs : Sort {
   }
 };
 
-// One warp turns each count into that of the earlier chunks, and writes the cleared group_list.
+// A thread for each bin turns its counts into those of the earlier chunks, and leaves their total
+// in `starts`.
+struct SumChunks : Sort {
+  __device__ void operator()() const {
+    const int64_t bin = cuda::thread_in_grid();
+    if (bin >= problem.bins.count) return;
+    int32_t count = 0;
+    for (int64_t i = bin; i < chunks * problem.bins.count; i += problem.bins.count) {
+      const int32_t in_chunk = histograms[i];
+      histograms[i] = count;
+      count += in_chunk;
+    }
+    starts[bin] = count;
+  }
+};
+
+// One warp turns those totals into the first row of each bin, and writes the cleared group_list.
 struct SumBins : Sort {
   int64_t* group_list;
 
@@ -61,12 +77,7 @@ struct SumBins : Sort {
     int32_t total = 0;
     int listed = 0;
     for (int bin = lane_in_warp(); bin - lane_in_warp() < bins.count; bin += kWarp) {
-      int32_t count = 0;
-      for (int64_t i = bin; bin < bins.count && i < chunks * bins.count; i += bins.count) {
-        const int32_t in_chunk = histograms[i];
-        histograms[i] = count;
-        count += in_chunk;
-      }
+      const int32_t count = bin < bins.count ? starts[bin] : 0;
       const int32_t end = total + running_total(count);
       total = __shfl_sync(kWholeWarp, end, kWarp - 1);
       if (bin < bins.count) starts[bin] = end - count;

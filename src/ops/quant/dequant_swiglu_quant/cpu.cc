@@ -67,7 +67,7 @@ class Rows {
     int32_t high = 0;
     const auto tile_of = [&](int64_t column, int64_t n) {
       high = activate_smoothed({row, 1, column, n}, group);
-      return Tile{t_, DType::kFloat32, n};
+      return Tile{t_, DType::kFloat32, n, gate_.further_on()};
     };
     quantizer_.quantize_row(row, tile_, tile_of, [&](const Tile&) { return Bounds{high}; });
   }

@@ -51,6 +51,8 @@ class Source {
         bias_(reader_of(call.input_if_any(kBias))) {}
 
   DType dtype() const { return x_.dtype(); }
+  // Returns what lies beyond the last accumulators' `next`, to be fetched while they are encoded.
+  const void* further_on() const { return further_on_; }
   bool scattered() const { return !x_.dense(0, 2); }
   bool biased() const { return dtype() == DType::kInt32 && bias_; }
 
@@ -63,6 +65,7 @@ class Source {
   // Returns a region of int32 x, undecoded. Its activation scale is that of the region's first row.
   Accumulators accumulators(const TileRegion& region, int64_t group) {
     const int64_t begin = region.begin(width_);
+    further_on_ = x_.address(begin + 2 * ahead_);
     return {x_.read<int32_t>(begin, region.size()), x_.address(begin + ahead_),
             parameter<float>(*weight_scale_, region, group),
             activation_scale_ ? activation_scale_->at<float>(region.row) : 1.0f};
@@ -146,6 +149,7 @@ class Source {
   const Pairing& pairing_;
   int64_t width_;
   int64_t ahead_;
+  const void* further_on_ = nullptr;
   Reader x_;
   std::optional<Reader> weight_scale_;
   std::optional<Reader> activation_scale_;
