@@ -6,7 +6,7 @@ before it, and the next convolution reads what it made. Transposes that nobody r
 
 from onnx import NodeProto
 
-from foothill.onnx import _library
+from foothill.onnx import _library, _saturation
 from foothill.onnx._check import check
 from foothill.onnx._graph import Graph, attributes_of
 from foothill.onnx._nodes import Foreign
@@ -55,6 +55,8 @@ def move_foreign(graph: Graph, node: Foreign) -> bool:
     x, scales = _source(graph, proto.input[0]), proto.input[1:]
     if x is None or any(len(graph.shape(scale) or ()) != 1 for scale in scales):
         return False
+    if node.definition.name == "ascend_quant":
+        x = _saturation.unclipped(graph, node, x)
     per_channel = (graph.reshape(scale, [1, 1, 1, -1]) for scale in scales)
     twin = graph.new_node(proto.op_type, [x, *per_channel], "", domain=proto.domain)
     twin.name = proto.name  # for errors at run time

@@ -71,7 +71,7 @@ def test_only_a_translation_that_computes_with_torch_runs_again(translated, dtyp
 def test_a_replay_follows_a_storage_that_has_moved():
     x = torch.randn(2, 32).half().npu()
     graph, results = capture(torch.ops.npu.npu_dynamic_quant, x)
-    x.resize_(2**12, 32)[:2].normal_()
+    torch.neg(torch.randn(2**12, 32).half().npu(), out=x.resize_(0))
     graph.replay()
     assert_equal(results, torch.ops.npu.npu_dynamic_quant(x[:2]))
 
