@@ -11,7 +11,7 @@ from torch import Tensor
 import foothill
 import foothill.npu
 
-from .buffers import normal
+from .buffers import integers, normal
 from .cases import Case, Work
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -45,6 +45,30 @@ def npu_dynamic_quant(columns: int) -> Work:
     )
 
 
+def npu_fractal_nz(tokens: int) -> Work:
+    """Goes through so many weights that each comes from memory, as in a model."""
+    foothill.npu.install()
+    import torch_npu
+
+    torch.npu.config.allow_internal_format = True  # type: ignore[attr-defined]
+    x, scale = integers(128, tokens, 2048, dtype=torch.int8), torch.ones(4096)
+    weights = [integers(128, 2048, 4096, dtype=torch.int8) for _ in range(24)]
+    packed = list(map(foothill.pack_weight, weights))
+    cast = [torch_npu.npu_format_cast(w.to("npu"), torch_npu.Format.FRACTAL_NZ) for w in weights]
+    on_npu = partial(torch_npu.npu_quant_matmul, x.to("npu"), scale=scale.to("npu"))
+
+    def with_packed() -> list[Tensor]:
+        return [foothill.quant_matmul(x, w, scale=scale, output_dtype="bfloat16") for w in packed]
+
+    return Work(
+        f"npu_quant_matmul, int8 [{tokens},2048] by 24 FRACTAL_NZ [2048,4096]",
+        [],
+        lambda: [on_npu(w, output_dtype=torch.bfloat16) for w in cast],
+        with_packed,
+        {"quant_matmul, packed": with_packed},
+    )
+
+
 def npu_decode(context: int) -> Work:
     foothill.npu.install()
     from transformers import AutoModelForCausalLM, DynamicCache
@@ -72,5 +96,6 @@ CLOSE_TO_THE_CPU = [
     Case(npu_add, 4, 2),
     Case(npu_view, 4, 1.5),
     Case(npu_dynamic_quant, 7168, 3),
+    *(Case(npu_fractal_nz, tokens, 1.1) for tokens in (1, 16, 64)),
     Case(npu_decode, 64, 1.25),
 ]

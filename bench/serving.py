@@ -4,10 +4,13 @@ It runs in the clients' environment, under `python -m foothill.npu`: see `make b
 """
 
 import argparse
+import cProfile
 import os
+import pstats
 import statistics
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -91,6 +94,25 @@ def race(engines: Mapping[str, Generate], rounds: int) -> list[Result]:
     ]
 
 
+def owner(file: str, function: str) -> str:
+    """cProfile counts a kernel's time in the Python function that calls it."""
+    if (Path(file).name, function) in (("_dispatch.py", "call"), ("translation.py", "_replay")):
+        return "Foothill's kernels"
+    if file.startswith(os.path.dirname(foothill.__file__)) or "foothill.npu" in function:
+        return "the npu device"
+    return "torch" if "/torch/" in file or "torch." in function else "vLLM and Python"
+
+
+def shares_of_a_step(generate: Generate) -> str:
+    prompt = counting_prompt(4)
+    with cProfile.Profile() as profile:
+        generate(prompt, 4 * STEPS)
+    times: dict[str, float] = defaultdict(float)
+    for (file, _, function), (_, _, own, *_) in vars(pstats.Stats(profile))["stats"].items():
+        times[owner(file, function)] += own
+    return ", ".join(f"{name} {t / sum(times.values()):.0%}" for name, t in sorted(times.items()))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench.serving", description=__doc__)
     parser.add_argument("checkpoint", type=Path, help="as examples/quantize_model.py writes it")
@@ -108,6 +130,7 @@ def main() -> None:
     results = race(engines, args.rounds)
     print(report.HEADER, report.heading("SmolLM2-135M, over llama.cpp"), sep="\n")
     print(*map(report.row, results), sep="\n")
+    print(f"\nShares of a decoding step, under cProfile: {shares_of_a_step(engines[OURS])}.")
 
 
 if __name__ == "__main__":

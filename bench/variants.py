@@ -102,6 +102,8 @@ def dynamic_quant(n: int) -> Iterator[Variant]:
     yield variant("perchannel, one row", make(1, n), quant_mode="perchannel")
     yield variant("perchannel, 2 by 4", make(n // 8, 2, 4), quant_mode="perchannel")
     yield variant("perchannel, transposed", make(7168, len(x)).T, quant_mode="perchannel")
+    for width in 32000, 33000:  # on both sides of what a reader keeps in the cache
+        yield variant(f"transposed, rows of {width}", make(width, round(n / width / 64) * 64).T)
     for label, other in matrices(make, n, 7168):
         yield variant(label, other)
 

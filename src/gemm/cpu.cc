@@ -14,12 +14,21 @@ using foothill::gemm::column_blocks_of;
 using foothill::gemm::Product;
 using foothill::gemm::window_of;
 
-// A micro-kernel calls one of these two for each cache line of weights that it reads. They are
+// A micro-kernel calls one of these for each cache line of weights that it reads. They are
 // local to this file so that its inner loops are too, which lets GCC give those more registers.
 
 // Asks for a packed weight a little before it is needed.
 struct AlongPanels {
   void operator()(const void* line) const { prefetch(line, 1024); }
+};
+
+// With many passes over a packed column block, each asks for its share of the next.
+struct ThroughNextBlock {
+  void operator()(const void* /*line*/) { prefetch_for_later(next, done += step); }
+
+  const void* next;
+  int64_t step;
+  int64_t done = 0;
 };
 
 struct ThroughKBlock : ThroughWindow {
@@ -98,7 +107,11 @@ class Multiplier {
       const int64_t block = span.row_block.matrix * column_blocks_ + span.first + i;
       const int32_t* panels = weight.data<int32_t>() + block * packed_block_size(depth_);
       const int64_t width = std::min(columns_ - (span.first + i) * kBlockWidth, kBlockWidth);
-      return kernel_.multiply({panels, 0, quads_of(depth_), width}, sums, ahead);
+      const Panels w{panels, 0, quads_of(depth_), width};
+      if (kernel_.passes() <= 2) return kernel_.multiply(w, sums, ahead);
+      ThroughNextBlock next{panels + packed_block_size(depth_),
+                            ceil_div(kCacheLine, kernel_.passes())};
+      return kernel_.multiply(w, sums, next);
     }
     const Window w = weights_of(span).bytes(i * kBlockWidth, kBlockWidth);
     const int64_t k = kernel_.depth_read_by_columns(w);
@@ -128,7 +141,8 @@ class Multiplier {
     for (int64_t k = 0; k < depth_; k += step) {
       const Window k_block = weights.rows(k, step);
       const int64_t next = k + step;
-      ThroughKBlock ahead(next < depth_ ? weights.rows(next, step) : after, kernel_.passes());
+      ThroughKBlock ahead(next < depth_ ? weights.rows(next, step) : after,
+                          kernel_.passes_in_place());
       for (int64_t i = 0; i < span.blocks; ++i) {
         const Window values = k_block.bytes(i * kBlockWidth, kBlockWidth);
         if (kernel_.reads_in_place(values)) {

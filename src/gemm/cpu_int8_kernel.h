@@ -14,7 +14,7 @@ namespace gemm {
 inline constexpr int kSums = kLanes == 16 ? 24 : kLanes == 4 ? 16 : 8;
 inline constexpr int kMostRows = kLanes == 16 ? 6 : 4;
 inline constexpr int kThinRows = std::min(kSums / 4, 4);
-inline constexpr int kMostRowsByColumns = 8 * kThinRows;
+inline constexpr int kMostRowsByColumns = 5 * kThinRows;
 
 // Holds one row block of x as the operands of Dot, [row][part][quad], and multiplies it by int8
 // weights. `sums` is always [rows][kBlockWidth], and k, a multiple of 4, is a K block's first row.
@@ -88,27 +88,25 @@ class Int8Kernel {
     if constexpr (kRows > 1) multiply<kRows - 1>(w, sums, ahead, row);
   }
 
-  // Tells whether a row-major K block is best left unpacked. It must be whole quads of a whole
-  // column block, and the rows so few that they take one pass.
-  bool reads_in_place(const Window& w) const {
-    return is_thin() && w.width == kBlockWidth && w.depth % 4 == 0;
-  }
+  // Tells whether a row-major K block is whole quads of a whole column block.
+  static bool reads_in_place(const Window& w) { return w.width == kBlockWidth && w.depth % 4 == 0; }
 
-  // Does what `multiply` does for such a K block, whose rows it interleaves in registers.
+  // Does what `multiply` does for such a K block. The first pass interleaves its rows in registers,
+  // and if there are more passes, leaves them panels. So memory is never idle while a block is
+  // packed.
   template <int kRows = kThinRows, class Ahead>
-  void multiply_in_place(const Window& w, int64_t k, int32_t* sums, Ahead& ahead) const {
+  void multiply_in_place(const Window& w, int64_t k, int32_t* sums, Ahead& ahead) {
     if constexpr (kRows > 1) {
       if (rows_ < kRows) return multiply_in_place<kRows - 1>(w, k, sums, ahead);
     }
-    const int64_t pitch = w.row_stride;
-    for (int64_t column = 0; column < kBlockWidth; column += 4 * kLanes) {
-      const auto read = [pitch, top = w.data + column](int64_t quad, I32(&quads)[4], Ahead& next) {
-        const std::uint8_t* rows = top + 4 * quad * pitch;
-        unrolled<ceil_div(4 * kLanes, kPanelWidth)>([&](int) { next(rows); });
-        interleave_bytes(rows, pitch, quads);
-        unrolled<4>([&](int v) { quads[v] = raised(quads[v]); });
-      };
-      multiply_tile<kRows, 4>(0, k / 4, w.depth / 4, sums + column, ahead, read);
+    if (rows_ == kRows) return interleave<kRows>(w, k, sums, ahead, [](auto...) {});
+    if constexpr (kRows == kThinRows) {
+      const int64_t count = w.depth / 4;
+      auto* packed = panels_.get<int32_t>(packed_block_size(w.depth));
+      interleave<kRows>(w, k, sums, ahead, [=](int64_t column, int64_t quad, I32 quads) {
+        store(packed + column_offset(column, count) + quad * kPanelWidth, quads, Full());
+      });
+      multiply({packed, k / 4, count}, sums, ahead, kRows);
     }
   }
 
@@ -126,8 +124,11 @@ class Int8Kernel {
     }
   }
 
-  // Returns how many times the rows that are held go through each K block.
+  // These return how many times the rows that are held go through each K block.
   int64_t passes() const { return ceil_div(rows_, kMostRows); }
+  int64_t passes_in_place() const {
+    return 1 + ceil_div(std::max<int64_t>(rows_ - kThinRows, 0), kMostRows);
+  }
 
   // Adds `count` quads of K to the sums of kRows rows by kVectors vectors of columns, whose weights
   // read(quad, quads, ahead) fetches.
@@ -176,7 +177,23 @@ class Int8Kernel {
   }
 
  private:
-  bool is_thin() const { return rows_ <= kThinRows; }
+  // Makes the first pass of multiply_in_place, and calls keep(column, quad, quads) for each vector.
+  template <int kRows, class Ahead, class Keep>
+  void interleave(const Window& w, int64_t k, int32_t* sums, Ahead& ahead, Keep keep) const {
+    const int64_t pitch = w.row_stride;
+    for (int64_t column = 0; column < kBlockWidth; column += 4 * kLanes) {
+      const auto read = [=, top = w.data + column](int64_t quad, I32(&quads)[4], Ahead& next) {
+        const std::uint8_t* rows = top + 4 * quad * pitch;
+        unrolled<ceil_div(4 * kLanes, kPanelWidth)>([&](int) { next(rows); });
+        interleave_bytes(rows, pitch, quads);
+        unrolled<4>([&](int v) {
+          quads[v] = raised(quads[v]);
+          keep(column + v * kLanes, quad, quads[v]);
+        });
+      };
+      multiply_tile<kRows, 4>(0, k / 4, w.depth / 4, sums + column, ahead, read);
+    }
+  }
 
   template <int kRows, int kVectors, class Ahead>
   void multiply_panels(Panels w, int64_t row, int64_t column, int32_t* sums, Ahead& ahead) const {
