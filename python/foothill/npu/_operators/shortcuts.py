@@ -52,7 +52,8 @@ class Watch(TorchFunctionMode, Recorder):
 def _shares_memory(result: Tensor, args: Any) -> bool:
     """A tensor among the other arguments may be an index, whose value the view would keep."""
     first, *others = torch.utils._pytree.tree_leaves(args)
-    return not any(isinstance(x, Tensor) for x in others) and torch._C._is_alias_of(result, first)
+    is_alias = result.untyped_storage() is first.untyped_storage()
+    return is_alias and not any(isinstance(x, Tensor) for x in others)
 
 
 @contextlib.contextmanager
