@@ -1,4 +1,4 @@
-"""A replay skips the Python of a translation that only calls Foothill, and must not differ by it."""
+"""A replay skips the Python of a translation that only calls Foothill, with the same results."""
 
 import pytest
 import torch
