@@ -119,7 +119,8 @@ fuzz: $(VENV)/build.stamp
 accuracy: develop
 	build/dev/tests/cpp/foothill_tests --gtest_also_run_disabled_tests --gtest_filter='Accuracy.*Every*'
 
-bench: bench-operators bench-serving
+bench: bench-operators
+	$(MAKE) bench-serving
 
 bench-operators: install $(VENV)/dev.stamp
 	$(BIN)/python -m bench --chart build/performance.svg

@@ -91,6 +91,11 @@ CPU_SECTIONS = [
         Race.against_peers,
         speedup=True,
     ),
+    Section(  # This allows internal formats for good, so it comes last.
+        "Time with a FRACTAL_NZ weight over a packed one",
+        device.CLOSE_TO_PACKED,
+        Race.against_peers,
+    ),
 ]
 
 GPU_SECTIONS = [

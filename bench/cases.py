@@ -177,7 +177,7 @@ FASTER_THAN_PEERS = [
 CLOSE_TO_FLOOR = [
     Case(dequant_swiglu_quant, 16384, 1.15),
     Case(dynamic_quant, 16384, 1.15),
-    Case(la_preprocess, 9216, 1.15),
+    Case(la_preprocess, 9000, 1.15),
     Case(foreach_expm1, 2**25, 1.15),
     Case(ascend_dequant_s16, 256, 1.15),
 ]

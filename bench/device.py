@@ -96,6 +96,7 @@ CLOSE_TO_THE_CPU = [
     Case(npu_add, 4, 2),
     Case(npu_view, 4, 1.5),
     Case(npu_dynamic_quant, 7168, 3),
-    *(Case(npu_fractal_nz, tokens, 1.1) for tokens in (1, 16, 64)),
     Case(npu_decode, 64, 1.25),
 ]
+
+CLOSE_TO_PACKED = [Case(npu_fractal_nz, tokens, 1.1) for tokens in (1, 16, 64)]

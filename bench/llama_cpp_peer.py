@@ -45,9 +45,14 @@ def write_gguf(name: str, path: Path) -> None:
 
 
 class LlamaCpp:
-    def __init__(self, path: Path, threads: int) -> None:
+    def __init__(self, path: Path, threads: int, flash_attention: bool) -> None:
         self.model = llama_cpp.Llama(
-            str(path), n_ctx=1024, n_threads=threads, n_threads_batch=threads, verbose=False
+            str(path),
+            n_ctx=1024,
+            n_threads=threads,
+            n_threads_batch=threads,
+            flash_attn=flash_attention,
+            verbose=False,
         )
 
     def generate(self, prompt: list[int], count: int) -> list[int]:

@@ -12,6 +12,7 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from importlib.metadata import version
 from pathlib import Path
 
 import torch
@@ -24,7 +25,7 @@ from .report import Result
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CONTEXT, STEPS, PREFILL = 64, 32, 256
-OURS, PEER = "Foothill", "llama.cpp"
+OURS = "Foothill"
 
 Generate = Callable[[list[int], int], list[int]]  # the likeliest `count` tokens after a prompt
 
@@ -85,8 +86,10 @@ def race(engines: Mapping[str, Generate], rounds: int) -> list[Result]:
             prefill[name].append(seconds(generate, long, 1))
 
     def result(label: str, times: dict[str, list[float]], target: float) -> Result:
-        ours, theirs = (statistics.median(times[name]) for name in (OURS, PEER))
-        return Result(label, ours, PEER, theirs, target)
+        medians = {name: statistics.median(samples) for name, samples in times.items()}
+        ours = medians.pop(OURS)
+        best = min(medians, key=medians.__getitem__)
+        return Result(label, ours, best, medians[best], target)
 
     return [
         result(f"Decoding a token after {CONTEXT}", decode, 2),
@@ -124,10 +127,15 @@ def main() -> None:
 
     gguf = args.checkpoint.with_name("smollm2-q8_0.gguf")
     write_gguf(MODEL, gguf)
-    engines = {OURS: vllm_ascend(args.checkpoint), PEER: LlamaCpp(gguf, args.threads).generate}
+    engines = {
+        OURS: vllm_ascend(args.checkpoint),
+        "llama.cpp": LlamaCpp(gguf, args.threads, flash_attention=False).generate,
+        "llama.cpp, flash attention": LlamaCpp(gguf, args.threads, flash_attention=True).generate,
+    }
     torch.set_num_threads(args.threads)  # after vLLM has made its own choice
     foothill.set_num_threads(args.threads)
     results = race(engines, args.rounds)
+    print(", ".join(f"{name} {version(name)}" for name in ("vllm", "torch", "llama-cpp-python")))
     print(report.HEADER, report.heading("SmolLM2-135M, over llama.cpp"), sep="\n")
     print(*map(report.row, results), sep="\n")
     print(f"\nShares of a decoding step, under cProfile: {shares_of_a_step(engines[OURS])}.")

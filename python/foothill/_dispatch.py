@@ -30,6 +30,7 @@ def operator(name: str) -> Callable[[tuple[object, ...], str | None, object], An
     def call(values: tuple[object, ...], soc: str | None, out: object) -> Any:
         if (torch := modules.get("torch")) is None:
             return run(values, soc, out)
+        modes = None
         try:
             traced = torch.compiler.is_dynamo_compiling()
             if not traced:
@@ -37,14 +38,14 @@ def operator(name: str) -> Callable[[tuple[object, ...], str | None, object], An
                 traced = dispatch_modes() or jit()
                 if not traced and function_modes():
                     modes = torch.overrides._get_current_function_mode_stack()
-                    if modes and isinstance(modes[-1], Recorder):
-                        return modes[-1].record(operators[name], values, soc, out)
                     # The mode of torch.set_default_device never traces.
                     traced = any(type(mode).__name__ != "DeviceContext" for mode in modes)
         except AttributeError:  # another thread is still importing torch
             traced = False
         if not traced:
             return run(values, soc, out)
+        if modes and isinstance(modes[-1], Recorder):
+            return modes[-1].record(operators[name], values, soc, out)
         # Dynamo carries out an import for real, so this also defines the operators in time.
         from foothill._torch import trace
 

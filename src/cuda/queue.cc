@@ -1,23 +1,34 @@
 #include "cuda/queue.h"
 
 #include <algorithm>
+#include <limits>
 #include <mutex>
+#include <optional>
 
 namespace foothill::cuda {
 namespace {
 
-bool is_capturing(Stream stream) {
+using CaptureId = unsigned long long;
+
+// Returns the capture that work on the stream would join, or spoil. The default stream would spoil
+// that of any stream which it waits for, and is told so by an error.
+std::optional<CaptureId> capture_of(Stream stream) {
   cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
-  check(cudaStreamIsCapturing(stream, &status), "ask about a capture");
-  return status != cudaStreamCaptureStatusNone;
+  CaptureId id = std::numeric_limits<CaptureId>::max();
+  if (cudaStreamGetCaptureInfo(stream, &status, &id) == cudaSuccess) {
+    return status == cudaStreamCaptureStatusNone ? std::nullopt : std::optional(id);
+  }
+  cudaGetLastError();
+  return id;
 }
 
+// This fails only with nothing to free: the runtime has shut down, or the memory's graph never ran.
 void free_async(void* memory, Stream stream) {
   const RelaxedCapture relaxed;  // Another stream may be capturing.
-  check(cudaFreeAsync(memory, stream), "free memory");
+  if (cudaFreeAsync(memory, stream) != cudaSuccess) cudaGetLastError();
 }
 
-// A capture may free only what a graph allocated. Other memory waits here, until its stream
+// A capture may free only what it allocated. Other memory waits here, until its stream
 // allocates outside a capture again.
 class PostponedFrees {
  public:
@@ -81,17 +92,18 @@ std::shared_ptr<void> allocate(int64_t bytes, Device device, const Context& cont
     return memory;
   }
   const Stream stream = context.stream;
-  const bool of_graph = is_capturing(stream);
-  if (!of_graph) postponed_frees().catch_up(device, stream);
+  const std::optional<CaptureId> origin = capture_of(stream);
+  if (!origin) postponed_frees().catch_up(device, stream);
   void* memory = nullptr;
   const RelaxedCapture relaxed;
   check(cudaMallocAsync(&memory, bytes, stream), concat("allocate ", bytes, " bytes"));
   return {memory, [=](void* pointer) {
             try {
               const DeviceGuard owner(device);
-              if (of_graph || !is_capturing(stream)) return free_async(pointer, stream);
+              const std::optional<CaptureId> capture = capture_of(stream);
+              if (!capture || capture == origin) return free_async(pointer, stream);
               postponed_frees().add(pointer, device, stream);
-            } catch (const CudaError&) {  // The runtime has shut down, or the graph never ran.
+            } catch (const CudaError&) {  // The runtime has shut down, and the memory with it.
             }
           }};
 }

@@ -67,6 +67,18 @@ TEST_F(Gpu, AnEarlierResultMayBeDroppedDuringACapture) {
   EXPECT_NO_THROW(Tensor::empty(kUInt8, {64}, device_, context_));
 }
 
+TEST_F(Gpu, AResultOfOneGraphMayBeDroppedDuringTheCaptureOfAnother) {
+  std::optional<Tensor> result;
+  const auto replace = [&] { result = Tensor::empty(kUInt8, {64}, device_, context_); };
+  const Graph first(device_, context_.stream, replace);
+  first.replay();
+  const Graph second(device_, context_.stream, replace);
+  second.replay();
+  EXPECT_NO_THROW(replace());
+  result.reset();
+  wait();
+}
+
 TEST_F(Gpu, ACaptureEndsWithItsException) {
   const auto fail = [] { throw CudaError("a failure"); };
   EXPECT_THROW(Graph(device_, context_.stream, fail), CudaError);

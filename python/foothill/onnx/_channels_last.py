@@ -8,7 +8,7 @@ from onnx import NodeProto
 
 from foothill.onnx import _library, _saturation
 from foothill.onnx._check import check
-from foothill.onnx._graph import Graph, attributes_of
+from foothill.onnx._graph import FIRST_OPSET, Graph, attributes_of
 from foothill.onnx._nodes import Foreign
 
 _TO_FIRST, _TO_LAST = [0, 3, 1, 2], [0, 2, 3, 1]
@@ -25,6 +25,8 @@ def to_last(graph: Graph, x: str) -> str:
 
 def _source(graph: Graph, x: str) -> str | None:
     """Returns the tensor with its channels last of which x is the transpose."""
+    if graph.edits.opset < FIRST_OPSET:  # Such a model can run, but cannot be rewritten.
+        return None
     while (maker := graph.edits.makers.get(x)) and not maker.domain and len(maker.input) == 1:
         x = maker.input[0]
         if maker.op_type == "Transpose" and attributes_of(maker).get("perm") == _TO_FIRST:

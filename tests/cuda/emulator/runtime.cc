@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 #include <memory>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -38,9 +39,13 @@ struct {
   cudaStream_t stream = nullptr;
   std::unique_ptr<CUgraph_st> graph;
   cudaStreamCaptureMode mode = cudaStreamCaptureModeGlobal;
+  unsigned long long id = 0;
 
   bool takes(cudaStream_t other) const { return graph && other == stream; }
 } capture;
+
+// A graph keeps its memory for its next launch, whoever frees it.
+std::set<void*> graph_memory;
 
 cudaError_t refuse(cudaError_t error) { return last_error = error; }
 
@@ -121,18 +126,33 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 cudaError_t cudaMallocAsync(void** memory, std::size_t bytes, cudaStream_t stream) {
   *memory = emulator::allocate(queue_of(stream).device, bytes);
   if (*memory == nullptr) return refuse(cudaErrorMemoryAllocation);
-  if (capture.takes(stream)) capture.graph->memory.emplace_back(*memory, emulator::release);
+  if (!capture.takes(stream)) return cudaSuccess;
+  graph_memory.insert(*memory);
+  capture.graph->memory.emplace_back(*memory, [](void* own) {
+    graph_memory.erase(own);
+    emulator::release(own);
+  });
   return cudaSuccess;
 }
 
 cudaError_t cudaFreeAsync(void* memory, cudaStream_t stream) {
-  if (!capture.takes(stream)) return emulator::enqueue(stream, [=] { emulator::release(memory); });
-  // The graph keeps its own memory for its next launch, and may free no other.
+  if (!capture.takes(stream)) {
+    if (graph_memory.contains(memory)) return cudaSuccess;
+    return emulator::enqueue(stream, [=] { emulator::release(memory); });
+  }
+  // A graph may free only its own memory.
   const auto is_it = [=](const std::shared_ptr<void>& own) { return own.get() == memory; };
   return std::ranges::any_of(capture.graph->memory, is_it) ? cudaSuccess : spoil_capture();
 }
 
-cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* status) {
+cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream, cudaStreamCaptureStatus* status,
+                                     unsigned long long* id, cudaGraph_t* /*graph*/,
+                                     const cudaGraphNode_t** /*dependencies*/,
+#if CUDART_VERSION >= 13000
+                                     const cudaGraphEdgeData** /*edges*/,
+#endif
+                                     std::size_t* /*count*/) {
+  *id = capture.id;
   *status = capture.takes(stream) ? cudaStreamCaptureStatusActive : cudaStreamCaptureStatusNone;
   return cudaSuccess;
 }
@@ -153,6 +173,7 @@ cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*mode*/) {
   capture.stream = stream;
+  ++capture.id;
   capture.graph = std::make_unique<CUgraph_st>();
   return cudaSuccess;
 }

@@ -10,7 +10,7 @@ from support import cases
 
 from .calls import allow_nd_weights
 from .helpers import find, on_npu
-from .operators import CALLS
+from .operators import CALLS, CALLS_ON_950
 from .test_graphs import capture
 from .test_tracing import assert_equal, each
 
@@ -28,16 +28,29 @@ def translated(monkeypatch):
     return names
 
 
+def change(tensor):
+    """Gives other values that are as legal: running totals shrink, and anything else rotates."""
+    bits = tensor.view(getattr(torch, f"int{8 * tensor.itemsize}"))
+    values = bits.cpu()
+    if tensor.dtype in (torch.int32, torch.int64) and (values.flatten().diff() >= 0).all():
+        bits.copy_(values - (values > 1).int())
+    else:
+        bits.copy_(values.roll(1))
+    if tensor.is_floating_point() and tensor.itemsize > 1:
+        tensor.mul_(0.5)
+
+
 @allow_nd_weights
 @cases("poison", [False, True])
-@cases("name", CALLS)
+@cases("name", CALLS | CALLS_ON_950)
 def test_a_replay_on_new_values_gives_what_a_call_does(name, poison):
-    foothill.npu.install(poison=poison)
-    op, static, fresh = find(name), on_npu(CALLS[name]), on_npu(CALLS[name])
+    foothill.npu.install(poison=poison, soc="ascend910b" if name in CALLS else "ascend950")
+    call = (CALLS_ON_950 | CALLS)[name]
+    op, static, fresh = find(name), on_npu(call), on_npu(call)
     graph, results = capture(lambda: op(**static))
     for tensor in tree_leaves([static, fresh]):
-        if isinstance(tensor, torch.Tensor) and tensor.is_floating_point() and tensor.itemsize > 1:
-            tensor.mul_(0.5)
+        if isinstance(tensor, torch.Tensor):
+            change(tensor)
     graph.replay()
     for got, want in zip(
         tree_leaves([results, static]), tree_leaves([op(**fresh), fresh]), strict=True
@@ -74,6 +87,18 @@ def test_a_replay_follows_a_storage_that_has_moved():
     torch.neg(torch.randn(2**12, 32).half().npu(), out=x.resize_(0))
     graph.replay()
     assert_equal(results, torch.ops.npu.npu_dynamic_quant(x[:2]))
+
+
+def test_a_result_may_grow_during_the_capture():
+    def padded(x):
+        y = (x * 2).resize_(100, 16)
+        y[4:] = 1
+        return y
+
+    graph, y = capture(padded, x := torch.randn(4, 16).npu())
+    x.neg_()
+    graph.replay()
+    assert_equal(y, padded(x))
 
 
 def test_a_replay_refuses_a_bad_table_under_the_operators_name():

@@ -60,3 +60,14 @@ def test_an_addend_broadcasts_as_it_did(shape):
     proto = after_a_convolution([node("Add", "a v", "y")], dict(y=X), a=addend)
     kinds = kinds_in_a_session(proto)
     assert kinds[-1] == ("Transpose" if len(shape) == 4 else "Add")
+
+
+@cases("opset", [9, 10, 11])
+def test_a_models_own_transpose_may_come_before_a_quantizer(opset):
+    nodes = [
+        node("Transpose", "x", "t", perm=[0, 3, 1, 2]),
+        node("AscendQuant", "t", "y", scale=10.0, offset=3.0),
+    ]
+    expected = (np.rint(X.transpose(0, 3, 1, 2) * F32(10)) + 3).astype(I8)
+    proto = model(nodes, dict(x=X), dict(y=expected), {}, opset=opset)
+    assert_same(session(proto).run(None, dict(x=X))[0], expected)

@@ -37,7 +37,8 @@ def poison_unwritten(
     call = inspect.signature(function).bind(*args, **kwargs)
     call.apply_defaults()
     values = op.values_from(call.arguments)
-    on_host = tree_map_only(Tensor, Tensor.cpu, values)  # where tables can be read
+    # Tables are read on the host. Their values decide, so `cpu` also denies a graph its shortcut.
+    on_host = tree_map_only(Tensor, Tensor.cpu, values)
     chip_results = _registry.chip_results(op.name, on_host, call.arguments["soc"])
     for y, chip in zip(outputs, chip_results, strict=False):
         if has_memory(y) and chip.written < y.numel():

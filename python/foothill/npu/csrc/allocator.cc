@@ -15,6 +15,7 @@
 #include <utility>
 
 #include "device.h"
+#include "graph.h"
 #include "rules.h"
 
 namespace foothill::npu {
@@ -257,7 +258,13 @@ void check_growth(c10::Device device, int64_t bytes) { check_room(device, bytes,
 void resize_storage(const c10::Storage& storage, size_t bytes) {
   TORCH_CHECK(storage.resizable(), "Trying to resize storage that is not resizable");
   c10::Storage backing = new_backing(bytes, storage.device());
-  copy_backing_bytes(backing.mutable_data(), storage.data(), std::min(bytes, storage.nbytes()));
+  const c10::Storage old = backing_of(storage);
+  const size_t kept = std::min(bytes, old.nbytes());
+  const auto copy = [=] { copy_backing_bytes(backing.mutable_data(), old.data(), kept); };
+  copy();
+  // The steps that have been captured so far will write to the old memory again.
+  Graph* graph = Graph::capturing();
+  if (graph != nullptr && kept > 0 && graph->writes(old)) graph->defer("resize_", copy, {});
   point(storage, Block::make(std::move(backing), storage.device()), bytes);
 }
 

@@ -48,6 +48,9 @@ class Graph {
   void allocated(const at::Tensor& backing);
 
   size_t size() const { return steps_.size(); }
+  bool writes(const c10::Storage& backing) const {
+    return written_.contains(backing.unsafeGetStorageImpl());
+  }
 
   // Runs the steps from `first` up to `last`.
   void replay(size_t first, size_t last);
