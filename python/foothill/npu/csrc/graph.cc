@@ -187,11 +187,10 @@ void Graph::set_paused(bool paused) {
 
 void Graph::check_ready(const std::string& op, const at::Tensor& backing) {
   const std::lock_guard lock(paused_mutex);
-  for (const Graph* graph : paused_graphs) {
-    TORCH_CHECK(!graph->writes(backing.storage()), op,
-                ": an operand is written by a graph whose replay is paused at an ExternalEvent. "
-                "Call the event's record() first");
-  }
+  const auto writes_it = [&](const Graph* graph) { return graph->writes(backing.storage()); };
+  TORCH_CHECK(std::ranges::none_of(paused_graphs, writes_it), op,
+              ": an operand is written by a graph whose replay is paused at an ExternalEvent. "
+              "Call the event's record() first");
 }
 
 }  // namespace foothill::npu

@@ -44,7 +44,7 @@ void replace_tensors(c10::IValue& value, const Convert& convert) {
       replace_tensors(member, convert);
       list.push_back(member);
     }
-    value = std::move(list);
+    value = list;
   }
 }
 
