@@ -131,7 +131,7 @@ FOOTHILL_LANE std::array<Lanes<T>, 2> deinterleave(const T* pairs) {
 // Reads 4 * kLanes bytes from each of four rows, `pitch` bytes apart, and makes each column's four
 // bytes a lane. Interleaving works within 128-bit blocks, so the 32-bit words are first dealt out
 // among those.
-FOOTHILL_LANE void interleave_bytes(const std::uint8_t* rows, int64_t pitch, I32 (&columns)[4]) {
+FOOTHILL_LANE void interleave_bytes(const std::uint8_t* rows, int64_t pitch, I32* columns) {
   const hn::ScalableTag<std::uint8_t> d8;
   const hn::ScalableTag<std::uint16_t> d16;
   const I32 word = hn::Iota(di, 0);

@@ -57,10 +57,9 @@ std::array<T, 2> deinterleave(const T* pairs) {
 
 inline I32 permute(I32 v, I32 /*source*/) { return v; }
 
-inline void interleave_bytes(const std::uint8_t* rows, int64_t pitch, I32 (&columns)[4]) {
-  for (I32& column : columns) {
-    column = rows[0] | rows[pitch] << 8 | rows[2 * pitch] << 16 | rows[3 * pitch] << 24;
-    ++rows;
+inline void interleave_bytes(const std::uint8_t* rows, int64_t pitch, I32* columns) {
+  for (int i = 0; i < 4; ++i, ++rows) {
+    columns[i] = rows[0] | rows[pitch] << 8 | rows[2 * pitch] << 16 | rows[3 * pitch] << 24;
   }
 }
 

@@ -69,7 +69,8 @@ class Multiplier {
   // Returns KC. A few rows are bound by memory, which is read fastest in long runs. Many rows have
   // many sums, which are loaded again for each K block.
   static int64_t block_depth(int64_t rows) {
-    return std::clamp<int64_t>(std::bit_ceil<std::uint64_t>(4 * rows), 16, 512);
+    if (rows <= kThinRows) return 16;
+    return std::clamp<int64_t>(std::bit_ceil<std::uint64_t>(4 * rows), 32, 512);
   }
 
   // A span is the tiles of one row block with `blocks` neighbouring column blocks.
@@ -142,14 +143,12 @@ class Multiplier {
       const Window k_block = weights.rows(k, step);
       const int64_t next = k + step;
       ThroughKBlock ahead(next < depth_ ? weights.rows(next, step) : after,
-                          kernel_.passes_in_place());
-      for (int64_t i = 0; i < span.blocks; ++i) {
+                          kernel_.passes_by_rows());
+      const int64_t width = kernel_.width_read_in_place(k_block);
+      if (width > 0) kernel_.multiply_in_place(k_block.bytes(0, width), k, sums, ahead);
+      for (int64_t i = width / kBlockWidth; i < span.blocks; ++i) {
         const Window values = k_block.bytes(i * kBlockWidth, kBlockWidth);
-        if (kernel_.reads_in_place(values)) {
-          kernel_.multiply_in_place(values, k, sums + i * size, ahead);
-        } else {
-          kernel_.multiply(kernel_.pack(values, k), sums + i * size, ahead);
-        }
+        kernel_.multiply(kernel_.pack(values, k), sums + i * size, ahead);
       }
     }
     for (int64_t i = 0; i < span.blocks; ++i) {

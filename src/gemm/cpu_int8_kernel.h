@@ -15,6 +15,8 @@ inline constexpr int kSums = kLanes == 16 ? 24 : kLanes == 4 ? 16 : 8;
 inline constexpr int kMostRows = kLanes == 16 ? 6 : 4;
 inline constexpr int kThinRows = std::min(kSums / 4, 4);
 inline constexpr int kMostRowsByColumns = 5 * kThinRows;
+// AVX2 has too few registers to gain by packing a row-major weight while it multiplies.
+inline constexpr bool kPacksInFirstPass = kLanes != 8;
 
 // Holds one row block of x as the operands of Dot, [row][part][quad], and multiplies it by int8
 // weights. `sums` is always [rows][kBlockWidth], and k, a multiple of 4, is a K block's first row.
@@ -88,25 +90,31 @@ class Int8Kernel {
     if constexpr (kRows > 1) multiply<kRows - 1>(w, sums, ahead, row);
   }
 
-  // Tells whether a row-major K block is whole quads of a whole column block.
-  static bool reads_in_place(const Window& w) { return w.width == kBlockWidth && w.depth % 4 == 0; }
+  // Returns how many columns of a row-major K block are best read in place, which takes whole quads
+  // of whole column blocks.
+  int64_t width_read_in_place(const Window& w) const {
+    return w.depth % 4 == 0 && begins_in_place() ? w.width / kBlockWidth * kBlockWidth : 0;
+  }
 
-  // Does what `multiply` does for such a K block. The first pass interleaves its rows in registers,
-  // and if there are more passes, leaves them panels. So memory is never idle while a block is
-  // packed.
+  // Does what `multiply` does for those column blocks, whose sums follow one another. The first
+  // pass interleaves rows in registers, and if there are more passes, leaves them panels. So memory
+  // is never idle while a block is packed.
   template <int kRows = kThinRows, class Ahead>
   void multiply_in_place(const Window& w, int64_t k, int32_t* sums, Ahead& ahead) {
     if constexpr (kRows > 1) {
       if (rows_ < kRows) return multiply_in_place<kRows - 1>(w, k, sums, ahead);
     }
     if (rows_ == kRows) return interleave<kRows>(w, k, sums, ahead, [](auto...) {});
-    if constexpr (kRows == kThinRows) {
+    if constexpr (kRows == kThinRows && kPacksInFirstPass) {
       const int64_t count = w.depth / 4;
       auto* packed = panels_.get<int32_t>(packed_block_size(w.depth));
-      interleave<kRows>(w, k, sums, ahead, [=](int64_t column, int64_t quad, I32 quads) {
+      const auto keep = [=](int64_t column, int64_t quad, I32 quads) {
         store(packed + column_offset(column, count) + quad * kPanelWidth, quads, Full());
-      });
-      multiply({packed, k / 4, count}, sums, ahead, kRows);
+      };
+      for (int64_t left = 0; left < w.width; left += kBlockWidth, sums += rows_ * kBlockWidth) {
+        interleave<kRows>(w.bytes(left, kBlockWidth), k, sums, ahead, keep);
+        multiply({packed, k / 4, count}, sums, ahead, kRows);
+      }
     }
   }
 
@@ -126,7 +134,8 @@ class Int8Kernel {
 
   // These return how many times the rows that are held go through each K block.
   int64_t passes() const { return ceil_div(rows_, kMostRows); }
-  int64_t passes_in_place() const {
+  int64_t passes_by_rows() const {
+    if (!begins_in_place()) return passes();
     return 1 + ceil_div(std::max<int64_t>(rows_ - kThinRows, 0), kMostRows);
   }
 
@@ -135,8 +144,18 @@ class Int8Kernel {
   template <int kRows, int kVectors, class Ahead, class Read>
   [[gnu::noinline, gnu::flatten]] void multiply_tile(int64_t row, int64_t first_quad, int64_t count,
                                                      int32_t* sums, Ahead& shared_ahead,
-                                                     Read read) const {
+                                                     const Read& read) const {
     Ahead ahead = shared_ahead;  // in registers
+    add_to_tile<kRows, kVectors>(row, first_quad, count, sums, ahead, read);
+    shared_ahead = ahead;
+  }
+
+ private:
+  bool begins_in_place() const { return kPacksInFirstPass || rows_ <= kThinRows; }
+
+  template <int kRows, int kVectors, class Ahead, class Read>
+  FOOTHILL_LANE void add_to_tile(int64_t row, int64_t first_quad, int64_t count, int32_t* sums,
+                                 Ahead& ahead, Read read) const {
     const int32_t* x = values_ + row * Dot::kParts * plane_ + first_quad;
     sums += row * kBlockWidth;
     I32 sum[kRows][kVectors];
@@ -173,26 +192,32 @@ class Int8Kernel {
       add_quads(0, count);
       for_each_sum([](I32 wide, int32_t* place) { store(place, wide, Full()); });
     }
-    shared_ahead = ahead;
   }
 
- private:
   // Makes the first pass of multiply_in_place, and calls keep(column, quad, quads) for each vector.
   template <int kRows, class Ahead, class Keep>
-  void interleave(const Window& w, int64_t k, int32_t* sums, Ahead& ahead, Keep keep) const {
+  [[gnu::noinline, gnu::flatten]] void interleave(const Window& w, int64_t k, int32_t* sums,
+                                                  Ahead& shared_ahead, Keep keep) const {
+    // AVX2 takes whole cache lines too: rows a page apart evict each other before a second visit.
+    constexpr int kVectors = kLanes == 8 ? 8 : 4;
+    Ahead ahead = shared_ahead;
     const int64_t pitch = w.row_stride;
-    for (int64_t column = 0; column < kBlockWidth; column += 4 * kLanes) {
-      const auto read = [=, top = w.data + column](int64_t quad, I32(&quads)[4], Ahead& next) {
+    for (int64_t left = 0; left < w.width; left += kVectors * kLanes) {
+      const int64_t column = left % kBlockWidth;
+      const auto read = [=, top = w.data + left](int64_t quad, I32* quads, Ahead& next) {
         const std::uint8_t* rows = top + 4 * quad * pitch;
-        unrolled<ceil_div(4 * kLanes, kPanelWidth)>([&](int) { next(rows); });
-        interleave_bytes(rows, pitch, quads);
-        unrolled<4>([&](int v) {
+        unrolled<ceil_div(kVectors * kLanes, kPanelWidth)>([&](int) { next(rows); });
+        unrolled<kVectors / 4>(
+            [&](int i) { interleave_bytes(rows + 4 * i * kLanes, pitch, quads + 4 * i); });
+        unrolled<kVectors>([&](int v) {
           quads[v] = raised(quads[v]);
           keep(column + v * kLanes, quad, quads[v]);
         });
       };
-      multiply_tile<kRows, 4>(0, k / 4, w.depth / 4, sums + column, ahead, read);
+      int32_t* tile = sums + (left - column) * rows_ + column;
+      add_to_tile<kRows, kVectors>(0, k / 4, w.depth / 4, tile, ahead, read);
     }
+    shared_ahead = ahead;
   }
 
   template <int kRows, int kVectors, class Ahead>

@@ -12,10 +12,12 @@ namespace foothill::gemm {
 int64_t row_block_height(int64_t rows, int64_t depth) {
   // Each row block reads all the weight, and packs it if need be, so they are tall. But at a small
   // depth it matters more that a tile's sums stay in the first-level cache.
-  constexpr int64_t kRowBlockBytes = 512 << 10;  // twice that where x is widened to 16 bits
-  constexpr int64_t kRowStep = 12;               // whole passes of any target's micro-kernel
+  constexpr int64_t kRowBlockBytes = 512 << 10;
+  constexpr int64_t kRowStep = 12;  // whole passes of any target's micro-kernel
+  // Without a dot-product instruction, x is widened to 16 bits.
+  static const int64_t item_size = cpu::has_dot_product(available_isas().back()) ? 1 : 2;
   const int64_t most =
-      depth < 512 ? 48 : std::clamp<int64_t>(kRowBlockBytes / depth, kRowStep, 264);
+      depth < 512 ? 48 : std::clamp<int64_t>(kRowBlockBytes / item_size / depth, kRowStep, 264);
   const int64_t even = ceil_div(rows, std::max<int64_t>(ceil_div(rows, most), 1));
   return std::clamp<int64_t>(rows, 1, std::max(round_up(even, kRowStep), kRowStep));
 }

@@ -29,10 +29,10 @@ def translated(monkeypatch):
 
 
 def change(tensor):
-    """Gives other values that are as legal: running totals shrink, and anything else rotates."""
+    """Gives other values that are as legal: wide integers shrink, and anything else rotates."""
     bits = tensor.view(getattr(torch, f"int{8 * tensor.itemsize}"))
     values = bits.cpu()
-    if tensor.dtype in (torch.int32, torch.int64) and (values.flatten().diff() >= 0).all():
+    if tensor.dtype in (torch.int32, torch.int64):
         bits.copy_(values - (values > 1).int())
     else:
         bits.copy_(values.roll(1))
