@@ -41,31 +41,25 @@ def row(result: Result) -> str:
     if result.target is not None:
         target = f"{'at least' if result.speedup else 'at most'} {result.target:g}"
         verdict = "**missed**" if result.missed else "met"
-    cells = result.label, ours, result.other, theirs, f"{result.ratio:.2f}", target, verdict
+    cells = result.label, ours, result.other, theirs, f"{result.ratio:#.3g}", target, verdict
     return f"| {' | '.join(cells)} |"
 
 
 def draw(sections: dict[str, list[Result]], title: str, path: Path) -> None:
-    """A panel for each section, with a bar for each ratio and a tick at its target."""
+    """A panel for each section, with a bar for each ratio and a line where the times are equal."""
     from matplotlib import rcParams
     from matplotlib.figure import Figure
 
     rcParams.update({"font.size": 8, "svg.fonttype": "none", "svg.hashsalt": "foothill"})
     heights = [len(results) + 0.5 for results in sections.values()]
     figure = Figure((9, 0.2 * sum(heights) + 0.5 * len(heights) + 0.4), layout="constrained")
-    figure.suptitle(f"{title} A tick marks the target, and orange a miss.")
+    figure.suptitle(f"{title} The line marks equal times.")
     panels = figure.subplots(len(sections), height_ratios=heights, squeeze=False)[:, 0]
     for axes, (name, results) in zip(panels, sections.items(), strict=True):
         places = range(len(results))
-        colors = ["#e69f00" if result.missed else "#0072b2" for result in results]
-        axes.barh(places, [result.ratio for result in results], 0.7, color=colors)
-        for place, result in enumerate(results):
-            end = max(result.ratio, result.target or 0)
-            axes.annotate(
-                f"{result.ratio:.2f}", (end, place), (5, 0), textcoords="offset points", va="center"
-            )
-            if result.target is not None:
-                axes.vlines(result.target, place - 0.45, place + 0.45, color="black")
+        bars = axes.barh(places, [result.ratio for result in results], 0.7, color="#0072b2")
+        axes.bar_label(bars, fmt="%.3g", padding=4)
+        axes.axvline(1, color="gray", linewidth=0.8, zorder=0)
         axes.set_yticks(places, [result.label for result in results])
         better = "longer" if results[0].speedup else "shorter"
         axes.set_title(f"{name.replace('`', '')} ({better} is better)", loc="left", fontsize=9)
