@@ -26,9 +26,8 @@ class Int8Kernel {
   // Makes room for `capacity` rows of x.
   Int8Kernel(int64_t depth, int64_t capacity)
       : depth_(depth),
-        quads_(quads_of(depth_)),
         // An odd number of cache lines, so that rows do not compete for a set.
-        plane_((ceil_div(quads_, kPanelWidth) | 1) * kPanelWidth),
+        plane_((ceil_div(quads_of(depth), kPanelWidth) | 1) * kPanelWidth),
         values_(buffer_.get<int32_t>(capacity * (Dot::kParts * plane_ + 1))),
         excess_(values_ + capacity * Dot::kParts * plane_) {}
 
@@ -261,7 +260,6 @@ class Int8Kernel {
   }
 
   int64_t depth_;
-  int64_t quads_;
   int64_t plane_;
   int64_t rows_ = 0;
   Buffer buffer_;

@@ -3,8 +3,6 @@
 namespace foothill::ops::conv {
 namespace {
 
-constexpr int64_t kLargestAttribute = 65535;
-
 // Positions of attributes, counted from the end.
 enum FromEnd { kStride = -9, kDilation = -7, kPadBefore = -5, kPadAfter = -3, kPadValue = -1 };
 
@@ -46,7 +44,7 @@ void Window::check_attributes(const Call& call) {
   const auto count = static_cast<int>(call.op.attrs.size());
   for (int i = -count; i < 0; ++i) {
     const int64_t low = i == kPadValue ? -128 : i >= kPadBefore ? 0 : 1;
-    const int64_t high = i == kPadValue ? 127 : kLargestAttribute;
+    const int64_t high = i == kPadValue ? 127 : Axis::kLimit;
     const int64_t value = attribute(call, i);
     call.require(value >= low && value <= high, call.op.attrs[count + i].name, "must be from ", low,
                  " to ", high, ", got ", value);

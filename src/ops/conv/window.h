@@ -7,6 +7,8 @@ namespace foothill::ops::conv {
 
 // Holds the geometry of the height or the width.
 struct Axis {
+  static constexpr int64_t kLimit = 65535;  // of the kernel, the stride, the dilation and each pad
+
   constexpr int64_t extent() const { return (kernel - 1) * dilation + 1; }
   constexpr int64_t source(int64_t place, int64_t tap) const {
     return place * stride + tap * dilation - before;

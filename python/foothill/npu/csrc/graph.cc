@@ -92,14 +92,17 @@ void Graph::capture(const std::string& name, Kernel kernel, torch::jit::Stack& s
   step.kernel(stack);
   step.results = stack;
   step.shortcut = std::exchange(offered_, nullptr);
-  for (const auto* side : {&step.arguments, &step.results}) {
-    for (const at::Tensor& x : step.shortcut ? tensors_in(*side) : std::vector<at::Tensor>()) {
-      step.addresses.emplace_back(x.storage(), x.storage().data());
-    }
-  }
 
   const std::vector<at::Tensor> inputs = tensors_in(step.arguments);
-  for (const at::Tensor& result : tensors_in(step.results)) {
+  const std::vector<at::Tensor> results = tensors_in(step.results);
+  if (step.shortcut) {
+    const auto note = [&](const at::Tensor& x) {
+      step.addresses.emplace_back(x.storage(), x.storage().data());
+    };
+    std::ranges::for_each(inputs, note);
+    std::ranges::for_each(results, note);
+  }
+  for (const at::Tensor& result : results) {
     const auto shares_memory = [&](const at::Tensor& input) { return input.is_alias_of(result); };
     const bool is_new = std::ranges::none_of(inputs, shares_memory);
     if (is_new) allocated(result);

@@ -8,17 +8,15 @@ FOOTHILL_CPU_KERNEL(depthwise_conv, run, const Call&)
 namespace foothill::ops::depthwise_conv {
 namespace {
 
-constexpr int64_t kLongestKernel = 65535;
-
 void infer(Call& call) {
   conv::Window::check_attributes(call);
   const Shape& weight = call.shape(kWeight);
   const int64_t channels = call.shape(kX)[3];
   const auto fits = [](int64_t taps) {
-    return !is_known(taps) || (taps >= 1 && taps <= kLongestKernel);
+    return !is_known(taps) || (taps >= 1 && taps <= conv::Axis::kLimit);
   };
-  call.require(fits(weight[0]) && fits(weight[1]), "weight", "must have from 1 to ", kLongestKernel,
-               " taps along each of its first two axes, got shape ", weight);
+  call.require(fits(weight[0]) && fits(weight[1]), "weight", "must have from 1 to ",
+               conv::Axis::kLimit, " taps along each of its first two axes, got shape ", weight);
   call.require(agree(weight[2], channels), "weight", "must have x's ", channels,
                " channels on its last axis, got shape ", weight);
   if (call.has(kBias)) {
