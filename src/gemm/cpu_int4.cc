@@ -148,6 +148,9 @@ class Int4Multiplier {
  private:
   static constexpr int64_t kRowsDepth = 128;     // KC where rows are contiguous
   static constexpr int64_t kColumnsDepth = 256;  // and where columns are
+  // With AVX-512, one row of x reads each cache line of the weight in four passes. Rows whose pitch
+  // is a power of two share a few cache sets, so in a deeper block the lines would not last.
+  static constexpr int64_t kLoneRowDepth = kLanes == 16 ? 32 : kRowsDepth;
 
   // Returns the float totals of a span.
   const float* multiply(const Span& span) {
@@ -155,7 +158,8 @@ class Int4Multiplier {
     const CodeMatrix codes(*block.weight, block.matrix, product_.weight);
     const int64_t depth = product_.depth;
     const int64_t group_size = std::min(product_.weight.group_size, depth);
-    const int64_t block_depth = along_k_ ? kColumnsDepth : kRowsDepth;
+    const int64_t rows_depth = block.rows == 1 ? kLoneRowDepth : kRowsDepth;
+    const int64_t block_depth = along_k_ ? kColumnsDepth : rows_depth;
     auto* sums = sums_.get<int32_t>(span.sums());
     auto* totals = totals_.get<float>(span.sums());
     start(span, sums, totals);
