@@ -1,5 +1,10 @@
 cmake_minimum_required(VERSION 3.25)
-project(foothill VERSION 0.1.0 LANGUAGES CXX)
+
+file(STRINGS include/foothill/version.h version REGEX "^#define FOOTHILL_VERSION_")
+list(TRANSFORM version REPLACE ".* " "")
+list(JOIN version . version)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/foothill/version.h)
+project(foothill VERSION ${version} LANGUAGES CXX)
 
 option(FOOTHILL_ACLNN "Build the layer that implements CANN's aclnn C interface" OFF)
 option(FOOTHILL_CUDA "Build the CUDA back end if nvcc is found" ON)
@@ -44,17 +49,14 @@ add_library(foothill_no_cuda OBJECT ${cuda_absent})
 foothill_configure(foothill_no_cuda)
 set(cpu_only_objects ${common_objects} $<TARGET_OBJECTS:foothill_no_cuda>)
 
-add_library(foothill ${common_objects})
-add_library(foothill::foothill ALIAS foothill)
-foothill_configure(foothill)
+set(library_objects ${cpu_only_objects})
 if(foothill_has_cuda)
-  foothill_target_cuda(foothill ${cuda_runtime} ${cuda_kernels})
-else()
-  target_sources(foothill PRIVATE $<TARGET_OBJECTS:foothill_no_cuda>)
+  foothill_cuda_kernels(foothill_cuda ${cuda_runtime} ${cuda_kernels})
+  set(library_objects ${common_objects} $<TARGET_OBJECTS:foothill_cuda>)
 endif()
-target_include_directories(foothill INTERFACE
-  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_link_libraries(foothill PRIVATE Threads::Threads)
+
+foothill_library(foothill ${library_objects})
+add_library(foothill::foothill ALIAS foothill)
 
 if(FOOTHILL_ONNXRUNTIME)
   add_subdirectory(bindings/onnxruntime)
@@ -73,6 +75,10 @@ if(FOOTHILL_TESTS OR NOT FOOTHILL_PYTHON)
 endif()
 
 if(FOOTHILL_TESTS)
+  # Most tests call functions that a shared library hides, and one checks what it exports.
+  foothill_library(foothill_static STATIC EXCLUDE_FROM_ALL ${library_objects})
+  foothill_library(foothill_shared SHARED EXCLUDE_FROM_ALL ${library_objects})
+
   enable_testing()
   add_subdirectory(tests/cpp)
   if(TARGET foothill_aclnn)

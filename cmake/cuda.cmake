@@ -38,9 +38,10 @@ if(FOOTHILL_CUDA AND NOT CMAKE_CROSSCOMPILING)
 endif()
 message(STATUS "CUDA back end: ${foothill_has_cuda}")
 
-# The runtime is linked statically, and opens the driver only when it is first called.
-function(foothill_target_cuda target)
-  target_sources(${target} PRIVATE ${ARGN})
+# Compiles the CUDA back end into an object library.
+function(foothill_cuda_kernels target)
+  add_library(${target} OBJECT ${ARGN})
+  foothill_configure(${target})
   target_compile_definitions(${target} PRIVATE FOOTHILL_TARGET=cuda)
   # CMake before 3.25.2 turns CUDA_STANDARD 20 into 17.
   set(flags -std=c++20 --fmad=false --expt-relaxed-constexpr -Xcompiler=-ffp-contract=off)
@@ -49,6 +50,5 @@ function(foothill_target_cuda target)
       -Xptxas=-v,--warn-on-spills,--warn-on-local-memory-usage,--warning-as-error)
   endif()
   target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${flags}>")
-  set_target_properties(${target} PROPERTIES CUDA_RUNTIME_LIBRARY None)
-  target_link_libraries(${target} PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
+  target_link_libraries(${target} PRIVATE CUDA::cudart_static)
 endfunction()

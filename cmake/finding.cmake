@@ -1,5 +1,5 @@
 # How a C++ dependency is found: an installed package or FOOTHILL_DEPS_DIR, else conda-forge's
-# through a conda client on PATH, else the pinned upstream release.
+# through a conda client on PATH, else the pinned upstream release, whose SHA-256 is checked.
 include(FetchContent)
 
 set(FOOTHILL_DEPS_DIR "${PROJECT_BINARY_DIR}/deps" CACHE PATH "Where fetched dependencies are kept")
@@ -25,7 +25,7 @@ endfunction()
 
 # Defines the target foothill_<package> for a dependency of which only the headers are used.
 function(foothill_need_headers package)
-  cmake_parse_arguments(ARG "" "HEADER;WITH;CONDA;URL;INCLUDE" "SUFFIXES" ${ARGN})
+  cmake_parse_arguments(ARG "" "HEADER;WITH;CONDA;URL;SHA256;INCLUDE" "SUFFIXES" ${ARGN})
   string(TOUPPER "FOOTHILL_${package}_INCLUDE_DIR" include)
   set(search ${include} ${ARG_HEADER} PATHS "${FOOTHILL_DEPS_DIR}/${package}/include"
     PATH_SUFFIXES ${ARG_SUFFIXES} VALIDATOR foothill_header_suffices NO_CMAKE_FIND_ROOT_PATH)
@@ -35,7 +35,7 @@ function(foothill_need_headers package)
     find_path(${search})
   endif()
   if(NOT ${include})
-    FetchContent_Declare(${package} URL "${ARG_URL}" SOURCE_SUBDIR no-build)
+    FetchContent_Declare(${package} URL "${ARG_URL}" URL_HASH SHA256=${ARG_SHA256} SOURCE_SUBDIR no-build)
     FetchContent_MakeAvailable(${package})
     set(${include} "${${package}_SOURCE_DIR}/${ARG_INCLUDE}" CACHE PATH "" FORCE)
   endif()
@@ -45,12 +45,14 @@ endfunction()
 
 macro(foothill_need_hwy)
   foothill_need_headers(hwy HEADER hwy/base.h WITH HWY_HEADER_ONLY CONDA "libhwy=1.4"
-    URL https://github.com/google/highway/archive/refs/tags/1.4.0.tar.gz INCLUDE .)
+    URL https://github.com/google/highway/archive/refs/tags/1.4.0.tar.gz INCLUDE .
+    SHA256 e72241ac9524bb653ae52ced768b508045d4438726a303f10181a38f764a453c)
 endmacro()
 
 macro(foothill_need_dlpack)
   foothill_need_headers(dlpack HEADER dlpack/dlpack.h WITH DLPackExchangeAPI CONDA "dlpack=1.3"
-    URL https://github.com/dmlc/dlpack/archive/refs/tags/v1.3.tar.gz INCLUDE include)
+    URL https://github.com/dmlc/dlpack/archive/v1.3.tar.gz INCLUDE include
+    SHA256 f3d567f885f6c142183afc91a58873b31d0e0b36faa2e45c232b98c74596404f)
 endmacro()
 
 # The release's headers are the same for every platform.
@@ -58,7 +60,9 @@ macro(foothill_need_onnxruntime)
   foothill_need_headers(onnxruntime_headers HEADER onnxruntime_cxx_api.h WITH ParallelFor
     SUFFIXES onnxruntime onnxruntime/core/session CONDA "onnxruntime-cpp=1.24.2=*_cpu"
     URL https://github.com/microsoft/onnxruntime/releases/download/v1.24.2/onnxruntime-linux-x64-1.24.2.tgz
-    INCLUDE include)
+    SHA256 43725474ba5663642e17684717946693850e2005efbd724ac72da278fead25e6 INCLUDE include)
 endmacro()
 
-set(foothill_googletest_url https://github.com/google/googletest/archive/refs/tags/v1.17.0.tar.gz)
+set(foothill_googletest_release
+  URL https://github.com/google/googletest/archive/refs/tags/v1.17.0.tar.gz
+  URL_HASH SHA256=65fab701d9829d38cb77c14acdc431d2108bfdbf8979e40eb8ae567edf10b27c)

@@ -35,6 +35,12 @@ function(foothill_configure target)
   target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${flags}>")
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_EXTENSIONS OFF
     UNITY_BUILD ${FOOTHILL_UNITY} UNITY_BUILD_BATCH_SIZE 20)
+  # The library is made of object libraries, of which only what is marked FOOTHILL_API is visible.
+  get_target_property(type ${target} TYPE)
+  if(type STREQUAL OBJECT_LIBRARY)
+    set_target_properties(${target} PROPERTIES
+      CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+  endif()
 endfunction()
 
 # For a library that others load. It stays loaded, as its threads and objects may outlive a dlclose.
@@ -43,6 +49,26 @@ function(foothill_export_only target version_script)
   target_link_options(${target} PRIVATE
     "LINKER:--version-script=${version_script}" LINKER:-z,nodelete LINKER:--no-undefined)
   set_target_properties(${target} PROPERTIES LINK_DEPENDS "${version_script}")
+endfunction()
+
+# Links libfoothill, from the arguments of add_library.
+function(foothill_library target)
+  add_library(${target} ${ARGN})
+  foothill_configure(${target})
+  target_include_directories(${target} INTERFACE
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  target_link_libraries(${target} PRIVATE Threads::Threads)
+  if(foothill_has_cuda)  # The static runtime opens the driver only when it is first called.
+    set_target_properties(${target} PROPERTIES CUDA_RUNTIME_LIBRARY None)
+    target_link_libraries(${target} PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
+  endif()
+  get_target_property(type ${target} TYPE)
+  if(type STREQUAL SHARED_LIBRARY)
+    foothill_export_only(${target} "${PROJECT_SOURCE_DIR}/src/api/exports.map")
+    # Options structs gain members in minor releases, so each of those has an ABI of its own.
+    set_target_properties(${target} PROPERTIES
+      VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  endif()
 endfunction()
 
 # Compiles sources once for each instruction set, as NAME_ISA, and lists the objects in `result`.

@@ -2,7 +2,6 @@ nanobind_add_module(_native NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS
   arguments.cc arrays.cc arrays_numpy.cc arrays_torch.cc describe.cc errors.cc module.cc)
 foothill_configure(_native)
 set_target_properties(nanobind-static PROPERTIES UNITY_BUILD ${FOOTHILL_UNITY} UNITY_BUILD_BATCH_SIZE 0)
-target_compile_definitions(_native PRIVATE FOOTHILL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(_native PRIVATE foothill foothill_dlpack Python::NumPy)
 
 # The extension exports its entry point alone, which also makes calls within it direct.

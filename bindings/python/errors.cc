@@ -42,7 +42,7 @@ void define_errors(nb::module_& m) {
   };
   const nb::handle base =
       add("ArgumentError",
-          "A refused call, with the fields operator, parameter, index (within a list) and reason.",
+          "A bad argument, with the fields operator, parameter, index (within a list) and reason.",
           PyExc_Exception);
   value_error_type = add("ArgumentValueError", "An ArgumentError about a value or a shape.",
                          nb::make_tuple(base, nb::handle(PyExc_ValueError)));

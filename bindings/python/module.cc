@@ -73,7 +73,7 @@ void choose_isa(nb::handle name) {
 
 void define(nb::module_& m) {
   import_numpy();
-  m.attr("__version__") = FOOTHILL_VERSION;
+  m.attr("__version__") = version();
   define_errors(m);
 
   soc_warning = PyErr_NewExceptionWithDoc("foothill.SocWarning",

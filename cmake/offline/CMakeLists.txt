@@ -13,7 +13,7 @@ file(COPY "${FOOTHILL_DLPACK_INCLUDE_DIR}/dlpack" DESTINATION "${DESTINATION}/dl
 
 set(googletest_SOURCE_DIR /usr/src/googletest)  # where Debian's package has it
 if(NOT EXISTS "${googletest_SOURCE_DIR}")
-  FetchContent_Declare(googletest URL ${foothill_googletest_url} SOURCE_SUBDIR no-build)
+  FetchContent_Declare(googletest ${foothill_googletest_release} SOURCE_SUBDIR no-build)
   FetchContent_MakeAvailable(googletest)
 endif()
 file(COPY "${googletest_SOURCE_DIR}/" DESTINATION "${DESTINATION}/googletest")

@@ -6,12 +6,13 @@
 #include <string_view>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/device.h"
 
 namespace foothill {
 
 // Supplies the threads that a call runs on. A host with a pool of its own implements this.
-class Executor {
+class FOOTHILL_API Executor {
  public:
   virtual ~Executor() = default;
 
@@ -37,18 +38,18 @@ struct Context {
 // These get and set the size of Foothill's own pool, the caller included: 1 to 1024. It starts as
 // FOOTHILL_NUM_THREADS, or else as the number of CPUs that the process may use: those of its
 // affinity mask, or its container's quota if that is less.
-int get_num_threads();
-void set_num_threads(std::int64_t n);
+FOOTHILL_API int get_num_threads();
+FOOTHILL_API void set_num_threads(std::int64_t n);
 
 // Instruction sets, from least to most capable. All give the same bits.
 enum class Isa { kPortable, kNeon, kAvx2, kAvx512 };
 
-std::string_view name_of(Isa isa);
-std::vector<Isa> available_isas();
+FOOTHILL_API std::string_view name_of(Isa isa);
+FOOTHILL_API std::vector<Isa> available_isas();
 
 // These get and set the instruction set in use. It starts as the best one available that
 // FOOTHILL_ISA allows.
-Isa get_isa();
-void set_isa(Isa isa);
+FOOTHILL_API Isa get_isa();
+FOOTHILL_API void set_isa(Isa isa);
 
 }  // namespace foothill

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <memory>
 
+#include "foothill/api.h"
+
 struct CUstream_st;
 
 namespace foothill {
@@ -25,7 +27,7 @@ using Stream = CUstream_st*;
 
 // Supplies the memory for a GPU's results and scratch. A host with a pool of its own implements
 // this.
-class Allocator {
+class FOOTHILL_API Allocator {
  public:
   virtual ~Allocator() = default;
 
@@ -35,6 +37,6 @@ class Allocator {
 };
 
 // Says whether this build has the CUDA kernels. It does not look for a driver.
-bool built_with_cuda();
+FOOTHILL_API bool built_with_cuda();
 
 }  // namespace foothill

@@ -4,6 +4,8 @@
 #include <optional>
 #include <string_view>
 
+#include "foothill/api.h"
+
 namespace foothill {
 
 // Element types, numbered as CANN numbers them. hifloat8 and the 4-bit types can only be asked for
@@ -30,13 +32,13 @@ enum class DType : std::uint8_t {
   kFloat4E1M2 = 41,
 };
 
-std::string_view name_of(DType dtype);
-int bits_of(DType dtype);
+FOOTHILL_API std::string_view name_of(DType dtype);
+FOOTHILL_API int bits_of(DType dtype);
 
 // Returns the dtype of a tensor that holds values of `dtype`.
-DType storage_of(DType dtype);
+FOOTHILL_API DType storage_of(DType dtype);
 
-std::optional<DType> dtype_from_name(std::string_view name);
-std::optional<DType> dtype_from_code(std::int64_t code);
+FOOTHILL_API std::optional<DType> dtype_from_name(std::string_view name);
+FOOTHILL_API std::optional<DType> dtype_from_code(std::int64_t code);
 
 }  // namespace foothill

@@ -5,11 +5,13 @@
 #include <string>
 #include <string_view>
 
+#include "foothill/api.h"
+
 namespace foothill {
 
 // Reports a refused call. It is thrown before anything is written, and reads "operator: parameter
 // must ..., got ...".
-class Error : public std::invalid_argument {
+class FOOTHILL_API Error : public std::invalid_argument {
  public:
   enum class Kind { kValue, kType };
 
@@ -36,7 +38,7 @@ class Error : public std::invalid_argument {
 
 // Reports that a result, or a kernel's scratch, does not fit in the host's memory. After scratch,
 // the outputs may be partly written.
-class OutOfMemory : public std::bad_alloc {
+class FOOTHILL_API OutOfMemory : public std::bad_alloc {
  public:
   OutOfMemory(std::string_view function, std::string_view result, std::string_view reason)
       : message_(Error::Kind::kValue, function, result, reason) {}  // NOLINT(bugprone-throw-*)
@@ -48,7 +50,7 @@ class OutOfMemory : public std::bad_alloc {
 };
 
 // Reports a failure of the CUDA runtime or of cuBLAS. The outputs may be partly written.
-class CudaError : public std::runtime_error {
+class FOOTHILL_API CudaError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };

@@ -5,7 +5,7 @@
 // Every operator takes its options by designated initializer, and two of them are common to all:
 //   soc  a chip's name, which narrows what is accepted to what that chip accepts;
 //   out  where to write the result, if there is one, in place of new memory. It is returned.
-// Refused calls throw foothill::Error.
+// A call with a bad argument throws foothill::Error.
 #pragma once
 
 #include "foothill/context.h"
@@ -55,3 +55,4 @@
 #include "foothill/ops/weight_quant_matmul.h"
 #include "foothill/pack_weight.h"
 #include "foothill/tensor.h"
+#include "foothill/version.h"

@@ -3,8 +3,8 @@
 
 namespace foothill {
 
-// The function of a gate. "silu" is x * sigmoid(x), and the others are gelu with the approximations
-// "none", "tanh" and "sigmoid".
+// The activation function applied to the gate. "silu" is x * sigmoid(x). "gelu", "gelu_tanh" and
+// "fast_gelu" are gelu with approximate set to "none", "tanh" and "sigmoid".
 enum class GateActivation { kSilu, kGelu, kGeluTanh, kFastGelu };
 
 }  // namespace foothill

@@ -3,9 +3,9 @@
 
 namespace foothill {
 
-// What stands for the normal distribution function in GELU. "none" is that function itself, "tanh"
-// is (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x^3))) / 2, and "sigmoid" is sigmoid(1.702 * x),
-// which gives the fast or quick GELU.
+// How GELU computes the standard normal cumulative distribution function. "none" uses the function
+// itself. "tanh" uses (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x^3))) / 2. "sigmoid" uses
+// sigmoid(1.702 * x), which gives the fast or quick GELU.
 enum class GeluApproximation { kNone, kTanh, kSigmoid };
 
 }  // namespace foothill

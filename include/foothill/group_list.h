@@ -3,8 +3,9 @@
 
 namespace foothill {
 
-// How an int64 table divides rows among E experts. "totals" is [E], the cumulative sum of their row
-// counts; "counts" is [E], the counts; "pairs" is [E, 2], an expert and its count.
+// How the int64 tensor group_list divides rows among E experts. "totals" is [E], the cumulative sum
+// of their row counts. "counts" is [E], the row counts. "pairs" is [E, 2], pairs of expert and row
+// count.
 enum class GroupListType { kTotals, kCounts, kPairs };
 
 }  // namespace foothill

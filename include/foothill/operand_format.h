@@ -3,8 +3,8 @@
 
 namespace foothill {
 
-// What the elements of a uint8 or int32 operand hold. "auto" goes by the dtype, for which int32
-// means int4. 4-bit values fill an element from its low bits up.
+// The format of the values stored in a uint8 or int32 operand. "auto" infers it from the dtype, and
+// reads int32 as packed int4. 4-bit values are packed with the first in the lowest bits.
 enum class OperandFormat { kAuto, kInt4, kHiFloat8, kFloat4E2M1, kFloat4E1M2 };
 
 }  // namespace foothill

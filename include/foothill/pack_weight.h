@@ -1,5 +1,6 @@
 #pragma once
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/tensor.h"
 
@@ -7,6 +8,6 @@ namespace foothill {
 
 // Copies int8 w, [K, N] or [E, K, N], into the layout that the matrix products read fastest.
 // The layout may change between releases: keep it in memory only.
-Tensor pack_weight(const Tensor& w, const Context& context = {});
+FOOTHILL_API Tensor pack_weight(const Tensor& w, const Context& context = {});
 
 }  // namespace foothill

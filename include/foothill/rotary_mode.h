@@ -3,8 +3,8 @@
 
 namespace foothill {
 
-// Which of R rotated columns form a pair. "half" pairs column i with i + R / 2, as GPT-NeoX and
-// Llama do, and "interleave" pairs 2i with 2i + 1, as GPT-J does.
+// How the R rotated columns are paired. "half" pairs column i with i + R / 2, as GPT-NeoX and Llama
+// do. "interleave" pairs column 2i with 2i + 1, as GPT-J does.
 enum class RotaryMode { kHalf, kInterleave };
 
 }  // namespace foothill

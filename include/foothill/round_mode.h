@@ -3,8 +3,8 @@
 
 namespace foothill {
 
-// How a value is rounded. "rint" and "round" both go to the nearest value: the first takes ties to
-// even, and the second away from zero.
+// How a value is rounded. "rint" rounds to nearest with ties to even, and "round" to nearest with
+// ties away from zero.
 enum class RoundMode { kRint, kRound, kFloor, kCeil, kTrunc };
 
 }  // namespace foothill

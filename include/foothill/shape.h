@@ -5,6 +5,8 @@
 #include <initializer_list>
 #include <span>
 
+#include "foothill/api.h"
+
 namespace foothill {
 
 inline constexpr int kMaxRank = 8;
@@ -12,7 +14,7 @@ inline constexpr int kMaxRank = 8;
 // Marks a dimension, or a rank, that shape inference has not been told.
 inline constexpr std::int64_t kUnknown = -1;
 
-class Shape {
+class FOOTHILL_API Shape {
  public:
   Shape() = default;  // a scalar
   Shape(std::initializer_list<std::int64_t> dims) : Shape(std::span(dims.begin(), dims.size())) {}

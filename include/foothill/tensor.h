@@ -8,6 +8,7 @@
 #include <span>
 #include <type_traits>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/dtype.h"
 #include "foothill/shape.h"
@@ -23,7 +24,7 @@ struct Strides : std::span<const std::int64_t> {
 };
 
 // A strided view of memory. Copies are shallow, and keep alive what `Tensor::empty` allocated.
-class Tensor {
+class FOOTHILL_API Tensor {
  public:
   enum class Layout : std::uint8_t {
     kStrided,

@@ -124,18 +124,18 @@ def geglu(
 ) -> tuple[Array, Array]:
     """Multiplies the GELU of one half of an axis by the other half.
 
-    y = gelu(a) * b in float32, where a and b are the halves of x along dim. The gate a is the
-    second half unless activate_left.
+    y = gelu(a) * b in float32, where a and b are the two halves of x along dim. The gate a is the
+    second half, or the first if activate_left is set.
 
     Args:
-        x: float32, float16 or bfloat16, of even length along dim.
-        dim: The axis that is halved.
-        approximate: As in gelu.
+        x: float32, float16 or bfloat16. Its size along dim must be even.
+        dim: The axis that is split in half.
+        approximate: Which approximation of GELU to use, as in gelu.
         activate_left: Whether the first half is the gate.
 
     Returns:
-        y: Like x, with dim halved.
-        activated: gelu(a), like y.
+        y: Same shape and dtype as x, but with dim halved.
+        activated: gelu(a), with the shape and dtype of y.
     """
     return _geglu((x, dim, approximate, activate_left), soc, out)
 
@@ -147,16 +147,16 @@ def gelu(
     soc: str | None = None,
     out: Array | None = None,
 ) -> Array:
-    """Applies the Gaussian error linear unit, or an approximation of it.
+    """Applies the GELU activation, or an approximation of it.
 
-    y = x * P(x) in float32, where P is the standard normal distribution function.
+    y = x * P(x) in float32, where P is the standard normal cumulative distribution function.
 
     Args:
         x: float32, float16 or bfloat16.
-        approximate: What stands for P.
+        approximate: Which approximation of P to use.
 
     Returns:
-        y: Like x.
+        y: Same shape and dtype as x.
     """
     return _gelu((x, approximate), soc, out)
 
@@ -171,15 +171,15 @@ def gelu_backward(
 ) -> Array:
     """Computes the gradient of gelu.
 
-    dx = grad * (P(x) + x * P'(x)) in float32, with the P of gelu.
+    dx = grad * (P(x) + x * P'(x)) in float32, where P is as in gelu and P' is its derivative.
 
     Args:
-        grad: The gradient of y: float32, float16 or bfloat16.
-        x: Like grad.
-        approximate: What stands for P.
+        grad: The gradient of gelu's output: float32, float16 or bfloat16.
+        x: The input of gelu, with the shape and dtype of grad.
+        approximate: Which approximation of P to use.
 
     Returns:
-        dx: Like x.
+        dx: Same shape and dtype as x.
     """
     return _gelu_backward((grad, x, approximate), soc, out)
 
@@ -196,18 +196,19 @@ def glu_backward(
 ) -> Array:
     """Computes the gradient of swiglu or of geglu.
 
-    For y = f(a) * b, where a and b are the halves of x along dim, dx holds f'(a) * b * grad in the
-    place of a, and f(a) * grad in that of b. The defaults are those of swiglu.
+    The forward pass is y = f(a) * b, where the gate a and b are the two halves of x along dim. In
+    dx, the half that held a gets f'(a) * b * grad, and the half that held b gets f(a) * grad. The
+    defaults give the gradient of swiglu.
 
     Args:
         grad: The gradient of y: float32, float16 or bfloat16, shaped like x with dim halved.
-        x: Has grad's dtype, and an even length along dim.
-        dim: The axis that is halved.
-        activation: The function f.
+        x: The input of the forward pass, with grad's dtype. Its size along dim must be even.
+        dim: The axis that is split in half.
+        activation: The activation function f.
         activate_left: Whether the first half is the gate.
 
     Returns:
-        dx: Like x.
+        dx: Same shape and dtype as x.
     """
     return _glu_backward((grad, x, dim, activation, activate_left), soc, out)
 
@@ -255,50 +256,55 @@ def attention(
 ) -> tuple[Array, Array]:
     """Computes scaled dot-product attention, in tiles, as FlashAttention does.
 
-    y = softmax(scale * query @ key.T + bias) @ value for each of B sequences and H heads, over the
-    keys that a query sees. Query head h reads key head h / (H / Hk). A key that is hidden or unused
-    may hold anything. A query that sees no key, or lies past its sequence's length, gives zeros.
+    y = softmax(scale * query @ key.T + bias) @ value for each of B sequences and H query heads,
+    over the keys that are not hidden. With Hk key heads, query head h uses key head h / (H / Hk). A
+    hidden or unused key may hold any value, even NaN. A query that attends to no key, or is past
+    the end of its sequence, gives zeros.
 
     Args:
-        query: [B, Sq, H, D], or [Tq, H, D] for packed sequences; float32, float16 or bfloat16.
-        key: [B, Sk, Hk, D], or [Tk, Hk, D] for packed sequences, or a paged cache [blocks, P, Hk,
-            D], whose heads may be cut into runs as [blocks, P, Hk, D / C, C]. It has query's dtype,
-            or is int8, or is any float if query is float32.
-        value: Like key, with any head size Dv.
-        cu_seqlens_q: int32 or int64 [B + 1], for packed queries: 0, and then the row at which each
-            sequence ends.
-        cu_seqlens_k: The same for packed keys.
-        seqlens_q: int32 or int64 [B], how many of each sequence's queries are in use. By default
-            all are.
-        seqlens_k: The same for keys. A paged cache needs it.
-        hide_mask: bool, int8 or uint8 [B, H, queries, keys], in which nonzero hides a key. It is
-            indexed by position within each sequence, and must cover the longest. Any axis may be 1.
-        bias: Floats, shaped as hide_mask is, which are added to the scaled scores. -inf hides a
-            key.
-        block_table: int32 or int64 [B, blocks per sequence], which makes key and value paged
-            caches. Key j of sequence b is at place j % P of block block_table[b, j / P]. Entries
-            past a sequence's length are not read.
-        sinks: Floats [H], one more score for each head, which is not scaled and has no value.
-        query_rope: Like query, with any head size Dr: the rest of each query, as latent attention
-            keeps it.
-        key_rope: Like key, with the head size Dr, but of query's dtype if key is int8.
-        key_scale: Floats [Hk, D], by which int8 keys are multiplied.
-        value_scale: Floats [Hk, Dv], by which int8 values are multiplied.
-        scale: The factor of the dot products, which must be finite. By default it is 1 / sqrt(D +
-            Dr).
-        causal: Whether the keys after a query's own position are hidden.
-        window_left: If given, a query at position p sees no key before p - window_left. A negative
-            number is taken as it is, and does not mean that there is no limit.
-        window_right: If given, it sees no key after p + window_right.
-        top_left: Whether the first query has the position of the first key, as in torch's
-            is_causal. Otherwise the last query has that of the last key, as in FlashAttention.
-        split_lse: Whether lse has a last axis of 2, with the largest score m and the sum z of
-            exp(score - m) in place of m + log(z).
+        query: float32, float16 or bfloat16 [B, Sq, H, D], for Sq queries per sequence and the head
+            size D. For packed sequences it is [Tq, H, D], with Tq queries in total.
+        key: [B, Sk, Hk, D], or [Tk, Hk, D] for packed sequences. A paged cache with P tokens per
+            block is [blocks, P, Hk, D], or [blocks, P, Hk, D / C, C] if each head is split into
+            chunks of C values. The dtype is query's or int8. If query is float32, it may also be
+            float16 or bfloat16.
+        value: Like key, but its head size Dv may differ from D.
+        cu_seqlens_q: int32 or int64 [B + 1], for packed queries: the cumulative sum of the sequence
+            lengths, starting with 0.
+        cu_seqlens_k: The same as cu_seqlens_q, for packed keys.
+        seqlens_q: int32 or int64 [B], the number of queries in use in each sequence. By default all
+            are used.
+        seqlens_k: The same as seqlens_q, for keys. It is required with a paged cache.
+        hide_mask: bool, int8 or uint8 [B, H, queries, keys], in which a nonzero entry hides a key.
+            It is indexed by position within each sequence, and must cover the longest sequence. An
+            axis of size 1 is broadcast.
+        bias: Floats that are added to the scaled scores, with the same shape rules as hide_mask.
+            -inf hides a key.
+        block_table: int32 or int64 [B, blocks per sequence]. If it is given, key and value are
+            paged caches. Key j of sequence b is at position j % P of block block_table[b, j / P].
+            Entries past the end of a sequence are not read.
+        sinks: Floats [H], the attention sinks. Each is an extra score in its head's softmax. It is
+            not multiplied by scale, and has no value vector.
+        query_rope: The rotary part of each query, which multi-head latent attention (MLA) stores
+            separately. Like query, but with its own head size Dr.
+        key_rope: The rotary part of each key. Like key, but with the head size Dr. If key is int8,
+            it has query's dtype.
+        key_scale: Floats [Hk, D], which multiply int8 keys to dequantize them.
+        value_scale: Floats [Hk, Dv], which multiply int8 values to dequantize them.
+        scale: Multiplies the dot products, and must be finite. By default it is 1 / sqrt(D + Dr).
+        causal: Whether to hide the keys after a query's own position.
+        window_left: If given, a query at position p attends to no key before p - window_left. A
+            negative number is an ordinary bound, and does not mean unlimited.
+        window_right: If given, a query at position p attends to no key after p + window_right.
+        top_left: Whether the first query is aligned with the first key, as in torch's is_causal.
+            Otherwise the last query is aligned with the last key, as in FlashAttention.
+        split_lse: Whether to return the two parts of lse = m + log(z) separately, along a last axis
+            of size 2. m is the largest score, and z is the sum of exp(score - m).
 
     Returns:
-        y: Like query, with Dv for D.
-        lse: float32 [B, H, Sq], or [H, Tq] for packed queries: the log of the sum of exp(score),
-            which is -inf where there is no score.
+        y: Same shape and dtype as query, but with the head size Dv.
+        lse: float32 [B, H, Sq], or [H, Tq] for packed queries: the log of the sum of exp(score). It
+            is -inf for a query that has no scores.
     """
     return _attention(
         (
@@ -354,18 +360,18 @@ def attention_backward(
 ) -> tuple[Array, Array, Array]:
     """Computes the gradients of attention's query, key and value.
 
-    With the weights p = exp(score - lse) and ds = scale * p * (dy @ value.T - sum(dy * y)), they
-    are dquery = ds @ key, dkey = ds.T @ query and dvalue = p.T @ dy. The last two are summed over
-    the query heads that share a key head. Rows that are not in use get zeros. The optional
-    arguments must be those that attention was given.
+    Let p = exp(score - lse) be the softmax weights, and ds = scale * p * (dy @ value.T - sum(dy *
+    y)). Then dquery = ds @ key, dkey = ds.T @ query and dvalue = p.T @ dy. The last two are summed
+    over the query heads that share a key head. Rows that are not in use get zeros. The optional
+    arguments must be the same as in the call to attention.
 
     Args:
         query: [B, Sq, H, D], or [Tq, H, D] for packed sequences; float32, float16 or bfloat16.
         key: [B, Sk, Hk, D], or [Tk, Hk, D] for packed sequences, of query's dtype.
-        value: Like key, with any head size Dv.
+        value: Like key, but its head size Dv may differ from D.
         y: The first result of attention.
-        lse: Its second result.
-        dy: Like y, its gradient.
+        lse: The second result of attention.
+        dy: The gradient of y, with the same shape and dtype.
         cu_seqlens_q: As in attention.
         cu_seqlens_k: As in attention.
         seqlens_q: As in attention.
@@ -380,9 +386,9 @@ def attention_backward(
         split_lse: As in attention.
 
     Returns:
-        dquery: Like query.
-        dkey: Like key.
-        dvalue: Like value.
+        dquery: Same shape and dtype as query.
+        dkey: Same shape and dtype as key.
+        dvalue: Same shape and dtype as value.
     """
     return _attention_backward(
         (
@@ -422,20 +428,21 @@ def scatter_pa_kv_cache(
 ) -> None:
     """Writes the keys and values of new tokens into a paged KV cache, in place.
 
-    With P tokens in a block, token t is copied bit for bit to block slot_mapping[t] / P, position
-    slot_mapping[t] % P. The rest of the caches stays as it is.
+    With P tokens per block, token t is copied bit for bit to block slot_mapping[t] / P, at position
+    slot_mapping[t] % P. The rest of each cache is unchanged.
 
     Args:
-        key: [T, heads, D], of a float or an integer of up to 32 bits. Each cache has its tokens'
-            dtype.
-        value: [T, heads, Dv], of key's dtype. Without `soc`, int8 keys may also have 16-bit float
-            values.
+        key: [T, heads, D], for T tokens and the head size D. It may have a float or integer dtype
+            of up to 32 bits. key_cache must have the dtype of key, and value_cache that of value.
+        value: [T, heads, Dv], of key's dtype. If `soc` is not given, int8 keys may also be combined
+            with 16-bit float values.
         key_cache: [blocks, P, heads, D] in "plain" mode. In "nz" mode it is [blocks, heads, D / C,
-            P, C], or that with axes 1 and 2 merged, where C is 32 for 8-bit types and otherwise 16.
-        value_cache: Like key_cache, with Dv for D.
-        slot_mapping: int32 or int64 [T]. A token with a negative slot is skipped. If a slot is
-            repeated, the last of its tokens wins on the CPU, and on a GPU the slot's contents are
-            unspecified.
+            P, C], where C is 32 for 8-bit dtypes and 16 for the others. Axes 1 and 2 of that shape
+            may be merged into one.
+        value_cache: Like key_cache, but with the head size Dv.
+        slot_mapping: int32 or int64 [T], the cache slot of each token. A token with a negative slot
+            is skipped. If several tokens have the same slot, the last one wins on the CPU, and on a
+            GPU the slot's contents are unspecified.
         cache_mode: The layout of the caches.
     """
     _scatter_pa_kv_cache((key, value, key_cache, value_cache, slot_mapping, cache_mode), soc, None)
@@ -458,27 +465,27 @@ def depthwise_conv(
     soc: str | None = None,
     out: Array | None = None,
 ) -> Array:
-    """Convolves each channel of int8 images with a kernel of its own.
+    """Convolves each channel of int8 images with its own kernel.
 
-    y[n, i, j, c] = bias[c] + the sum over the taps (u, v) of weight[u, v, c] times the pixel under
-    that tap. It is exact in int32, which wraps.
+    y[n, i, j, c] is bias[c] plus the sum, over the kernel's elements (u, v), of weight[u, v, c]
+    times the pixel under that element. The sum is computed in int32, and wraps on overflow.
 
     Args:
-        x: int8 [N, H, W, C].
+        x: int8 [N, H, W, C]: batch, height, width and channels.
         weight: int8 [kernel_h, kernel_w, C], with kernel_h and kernel_w from 1 to 65535.
         bias: int32 [C].
-        stride_h: The step between the kernel's positions along the height.
-        stride_w: The step between the kernel's positions along the width.
-        dilation_h: The step between the kernel's taps along the height.
-        dilation_w: The step between the kernel's taps along the width.
+        stride_h: The stride along the height.
+        stride_w: The stride along the width.
+        dilation_h: The spacing of the kernel's elements along the height.
+        dilation_w: The spacing of the kernel's elements along the width.
         pad_top: Rows of padding above.
         pad_left: Columns of padding on the left.
         pad_bottom: Rows of padding below.
         pad_right: Columns of padding on the right.
-        pad_value: The int8 value that padding has.
+        pad_value: The int8 value to pad with.
 
     Returns:
-        y: int32 [N, H', W', C].
+        y: int32 [N, H', W', C], where H' and W' are the output's height and width.
     """
     return _depthwise_conv(
         (
@@ -517,27 +524,28 @@ def im2col(
     soc: str | None = None,
     out: Array | None = None,
 ) -> Array:
-    """Lays out the patches of images, so that a convolution is a matrix product.
+    """Rearranges image patches into rows, so that a convolution becomes a matmul.
 
-    Copies the patch under each position of the kernel into a row. The quant_matmul of those rows
-    with a weight in the same order is the convolution.
+    Copies the patch under each position of the kernel into one row. To get the convolution, pass
+    those rows to quant_matmul with a weight whose rows are in the same order.
 
     Args:
-        x: int8 [N, H, W, C].
+        x: int8 [N, H, W, C]: batch, height, width and channels.
         kernel_h: The kernel's height.
         kernel_w: The kernel's width.
-        stride_h: The step between the kernel's positions along the height.
-        stride_w: The step between the kernel's positions along the width.
-        dilation_h: The step between the kernel's taps along the height.
-        dilation_w: The step between the kernel's taps along the width.
+        stride_h: The stride along the height.
+        stride_w: The stride along the width.
+        dilation_h: The spacing of the kernel's elements along the height.
+        dilation_w: The spacing of the kernel's elements along the width.
         pad_top: Rows of padding above.
         pad_left: Columns of padding on the left.
         pad_bottom: Rows of padding below.
         pad_right: Columns of padding on the right.
-        pad_value: The int8 value that padding has.
+        pad_value: The int8 value to pad with.
 
     Returns:
-        y: int8 [N, H', W', kernel_h * kernel_w * C].
+        y: int8 [N, H', W', kernel_h * kernel_w * C], where H' and W' are the output's height and
+            width.
     """
     return _im2col(
         (
@@ -562,16 +570,16 @@ def im2col(
 def foreach_expm1(
     x: Sequence[Array], *, soc: str | None = None, out: list[Array] | None = None
 ) -> list[Array]:
-    """e^x - 1 on every tensor of a list.
+    """Computes e^x - 1 for every tensor in a list.
 
-    y[i] = e^x[i] - 1, at most 1 ulp from the correctly rounded result. With out=x it works in
-    place.
+    y[i] = e^x[i] - 1, at most 1 ulp (unit in the last place) from the correctly rounded result.
+    Pass out=x to work in place.
 
     Args:
         x: Tensors of any shapes and one dtype: float32, float16 or bfloat16.
 
     Returns:
-        y: Like x.
+        y: One tensor for each in x, with the same shape and dtype.
     """
     return _foreach_expm1((x,), soc, out)
 
@@ -585,16 +593,17 @@ def la_preprocess(
     soc: str | None = None,
     out: tuple[Array, Array, Array] | None = None,
 ) -> tuple[Array, Array, Array]:
-    """Swaps the token and head axes of q, k and v, pads them, and emits float16.
+    """Swaps the token and head axes of q, k and v, pads them, and casts to float16.
 
-    Turns each [B, S, N, D] into float16 [B, N, P, D]. P is that input's S rounded up to a multiple
-    of align_len, and the padding is zero.
+    Prepares the inputs of MindIE-SD's laser attention. Each input of shape [B, S, N, D] (batch,
+    tokens, heads, head size) becomes float16 [B, N, P, D]. P is that input's S rounded up to a
+    multiple of align_len, and the padding is zero.
 
     Args:
         query: float16 or bfloat16 [B, S, N, D].
-        key: Has query's dtype, and sizes of its own.
-        value: Has query's dtype, and sizes of its own.
-        align_len: The multiple that S is padded to.
+        key: Has query's dtype. Its sizes may differ from query's.
+        value: Has query's dtype. Its sizes may differ from query's.
+        align_len: S is padded to a multiple of this.
 
     Returns:
         out_query: float16 [B, N, P, D], from query.
@@ -617,22 +626,24 @@ def grouped_matmul(
     soc: str | None = None,
     out: Array | None = None,
 ) -> Array:
-    """Multiplies each group of int8 rows by its expert's weight, and scales the product.
+    """Multiplies each group of int8 rows by its MoE expert's weight, and scales the result.
 
-    y = (x @ weight[e] + bias[e]) * scale[e] * pertoken_scale, for the consecutive rows of each
-    expert e.
+    The rows of x form consecutive groups, one for each of E experts. For the rows of expert e, y =
+    (x @ weight[e] + bias[e]) * scale[e] * pertoken_scale.
 
     Args:
-        x: int8 [T, K]. Rows past the last group are not read, and come out as zeros.
-        weight: One int8 [E, K, N], or a list of E [K, N]. It is read where it lies, and may be
-            packed.
-        group_list: int64, the rows of each expert in the form that group_list_type names.
-        scale: [E, N], for any output but int32. It is float32, or bfloat16 for bfloat16 output, or
-            for int8 output int64 with float32 bits in the low half.
-        pertoken_scale: float32 [T], for float output.
+        x: int8 [T, K]. Rows after the last group are not read, and come out as zeros.
+        weight: One int8 tensor [E, K, N], or a list of E tensors [K, N]. It is not copied as a
+            whole, and may be the result of pack_weight.
+        group_list: int64, which says how many rows each expert has, in the form that
+            group_list_type names.
+        scale: float32 [E, N], for any output dtype but int32. For bfloat16 output it may be
+            bfloat16. For int8 output it may be int64, with the bits of a float32 in the low 32
+            bits.
+        pertoken_scale: float32 [T], one scale per row. Only for float output.
         bias: int32 [E, N], added before scaling.
-        group_list_type: "totals" is [E], the row at which each group ends. "counts" is [E], the
-            rows in each. "pairs" is [E, 2], an expert and its count.
+        group_list_type: "totals" is [E], the cumulative sum of the row counts. "counts" is [E], the
+            row counts. "pairs" is [E, 2], pairs of expert and row count.
         output_dtype: int32, bfloat16, float16 or int8.
 
     Returns:
@@ -666,27 +677,30 @@ def grouped_matmul_float(
     soc: str | None = None,
     out: Array | None = None,
 ) -> Array:
-    """Multiplies each group of float rows by its expert's weight.
+    """Multiplies each group of float rows by its MoE expert's weight.
 
-    y = x @ weight[e] + bias[e], for the consecutive rows of each expert e, summed in float32.
-    Before it is rounded to y's dtype, an element is within (K + 2) * 2^-24 * (|x| @ |weight[e]| +
-    |bias[e]|) of the exact value, unless a sum overflows or underflows.
+    The rows of x form consecutive groups, one for each of E experts. For the rows of expert e, y =
+    x @ weight[e] + bias[e], accumulated in float32. Before it is rounded to y's dtype, an element
+    is within (K + 2) * 2^-24 * (|x| @ |weight[e]| + |bias[e]|) of the exact value, unless a sum
+    overflows or underflows.
 
     Args:
-        x: float32, float16 or bfloat16 [T, K]. Rows past the last group are not read, and come out
+        x: float32, float16 or bfloat16 [T, K]. Rows after the last group are not read, and come out
             as zeros.
-        weight: One [E, K, N], or a list of E [K, N], of x's dtype. It is read where it lies. For
-            groups_along_k it is one [K, N].
-        group_list: int64, the rows of each expert in the form that group_list_type names.
+        weight: One tensor [E, K, N], or a list of E tensors [K, N], of x's dtype. It is not copied
+            as a whole. With groups_along_k it is one tensor [K, N].
+        group_list: int64, which says how many rows each expert has, in the form that
+            group_list_type names.
         bias: [E, N], of x's dtype or float32.
         group_list_type: As in grouped_matmul.
         float32_output: Whether y is float32, whatever the dtype of x.
-        groups_along_k: Whether group_list cuts K and not the rows, as for a weight's gradient: y[e]
-            = x[:, a:b] @ weight[a:b] for the range of group e. It takes totals or counts, and no
-            bias.
+        groups_along_k: Whether group_list splits K instead of the rows, as the gradient of the
+            weights requires. If group e covers the range a:b, then y[e] = x[:, a:b] @ weight[a:b].
+            group_list_type must be "totals" or "counts", and bias must be absent.
 
     Returns:
-        y: [T, N], or for groups_along_k [E, T, N], of x's dtype or float32.
+        y: [T, N], or [E, T, N] with groups_along_k. It has x's dtype, or float32 with
+            float32_output.
     """
     return _grouped_matmul_float(
         (
@@ -704,14 +718,15 @@ def grouped_matmul_float(
 
 
 def pack_int4(weight: Array, *, soc: str | None = None, out: Array | None = None) -> Array:
-    """Packs 4-bit values eight to a word.
+    """Packs eight 4-bit values into each int32.
 
-    Element 8j + i of a row goes to bits 4i to 4i + 3 of word j. Nothing is rounded or checked.
+    Element 8j + i of a row goes to bits 4i to 4i + 3 of output element j. Values are neither
+    rounded nor checked for range.
 
     Args:
-        weight: [..., N], with N a multiple of 8. An int32 gives its low 4 bits. A float32 gives the
-            float4_e2m1 code that has its sign, exponent and first mantissa bit, or 0 if there is
-            none.
+        weight: int32 or float32 [..., N], where N is a multiple of 8. From an int32, the low 4 bits
+            are kept. A float32 becomes the float4_e2m1 value with the same sign, exponent and first
+            mantissa bit, or 0 if there is no such value.
 
     Returns:
         y: int32 [..., N / 8].
@@ -731,19 +746,20 @@ def quant_matmul(
     soc: str | None = None,
     out: Array | None = None,
 ) -> Array:
-    """Multiplies int8 matrices exactly, and scales the product.
+    """Computes an exact int8 matmul, and scales the result.
 
-    y = (x1 @ x2 + int32 bias) * scale * pertoken_scale + float bias. The product is exact in int32.
+    y = (x1 @ x2 + int32 bias) * scale * pertoken_scale + float bias. x1 @ x2 is exact in int32.
 
     Args:
         x1: int8 [..., T, K].
         x2: int8 [..., K, N], or the result of pack_weight, which is faster. Batch axes broadcast.
-        scale: float32 [N] or [1]. Ignored for int32 output, and required for the others. With
-            bfloat16 output it may be bfloat16, and with float16 or int8 output int64 with float32
-            bits in the low half.
-        pertoken_scale: float32 [T] or [..., T], for float output.
-        bias: [N]; int32, or for float output any float type.
-        offset: float32 [N] or [1], added before rounding to int8 output.
+        scale: float32 [N] or [1]. It is ignored for int32 output, and required otherwise. For
+            bfloat16 output it may be bfloat16. For float16 or int8 output it may be int64, with the
+            bits of a float32 in the low 32 bits.
+        pertoken_scale: float32 [T] or [..., T], one scale per row. Only for float output.
+        bias: [N]. An int32 bias is added before scaling. For float output it may instead have any
+            float dtype, and is then added after scaling.
+        offset: float32 [N] or [1], for int8 output. It is added before rounding.
         output_dtype: int32, bfloat16, float16 or int8.
 
     Returns:
@@ -768,28 +784,32 @@ def quant_matmul_float(
     soc: str | None = None,
     out: Array | None = None,
 ) -> Array:
-    """Multiplies matrices of 8-bit or 4-bit floats, with plain or MX scales.
+    """Computes a matmul of 8-bit or 4-bit floats, with ordinary or MX scales.
 
-    y = (x @ weight) * scale * pertoken_scale + bias, summed in float32. A uint8 scale is MX: its
-    E8M0 bytes multiply their operand first, 32 values of K each. Before it is rounded to y's dtype,
-    an element is within (K + 4) * 2^-24 of the exact value, relative to the same formula of
-    absolute values, unless something overflows or underflows.
+    y = (x @ weight) * scale * pertoken_scale + bias, accumulated in float32. A uint8 scale is an MX
+    (microscaling) scale: each byte is an E8M0 power of two, which multiplies 32 values of its
+    operand along K before the matmul. Let A be the same formula evaluated on absolute values.
+    Before it is rounded to y's dtype, an element is within (K + 4) * 2^-24 * A of the exact value,
+    unless something overflows or underflows.
 
     Args:
-        x: float8_e4m3fn or float8_e5m2 [T, K], or uint8 that holds x_format, packed along K.
-        weight: float8_e4m3fn or float8_e5m2 [K, N], or uint8 that holds weight_format. For experts
-            it is [E, K, N] or a list.
-        group_list: int64, the rows of each expert as in grouped_matmul. With it there is a weight
-            for each expert, and the parameters that go by column have a leading axis E.
-        scale: [N], or [1] for all experts, of float32 or of int64 with float32 bits in the low
-            half. For MX it is uint8 [ceil(K / 64), N, 2].
-        pertoken_scale: float32 [T] or [1]. For MX it is uint8 [T, ceil(K / 64), 2].
-        bias: [N], of any float type.
+        x: float8_e4m3fn or float8_e5m2 [T, K], or uint8 that holds values of x_format. 4-bit values
+            are packed along K.
+        weight: float8_e4m3fn or float8_e5m2 [K, N], or uint8 that holds values of weight_format.
+            With group_list it is [E, K, N], or a list of E matrices.
+        group_list: int64, which divides the rows among E MoE experts, as in grouped_matmul. Each
+            expert then has its own weight, and the per-column parameters have a leading axis of
+            size E.
+        scale: The weight's scale: [N], or [1] for one value that all experts share. It is float32,
+            or int64 with the bits of a float32 in the low 32 bits. An MX scale is uint8 [ceil(K /
+            64), N, 2].
+        pertoken_scale: The scale of x: float32 [T] or [1]. An MX scale is uint8 [T, ceil(K / 64),
+            2].
+        bias: [N], of any float dtype.
         output_dtype: bfloat16, float16 or float32.
-        x_format: What a uint8 x holds: hifloat8, float4_e2m1 or float4_e1m2.
-        weight_format: The same for the weight.
-        packed_axis: The axis of the weight along which 4-bit values share an element: -1 for N, or
-            -2 for K.
+        x_format: The format of the values in a uint8 x: hifloat8, float4_e2m1 or float4_e1m2.
+        weight_format: The same as x_format, for a uint8 weight.
+        packed_axis: The axis along which a 4-bit weight is packed: -1 for N, or -2 for K.
         group_list_type: As in grouped_matmul.
 
     Returns:
@@ -830,27 +850,29 @@ def quant_matmul_int4(
     soc: str | None = None,
     out: Array | None = None,
 ) -> Array:
-    """Multiplies int8 or int4 by int4 exactly, with a scale for each group of K.
+    """Computes an exact matmul of int8 or int4 by int4, with a scale per group along K.
 
-    y = (offset + sum over g of ((x_g - zero_point) @ weight_g + int32 bias) * scale[g]) *
-    pertoken_scale + float bias. Each group's product is exact, and the rest is float32 from left to
-    right.
+    K is split into groups, and x_g and weight_g are the parts of the operands in group g. y =
+    (offset + sum over g of ((x_g - zero_point) @ weight_g + int32 bias) * scale[g]) *
+    pertoken_scale + float bias. Each group's matmul is exact, and the rest is evaluated in float32
+    from left to right.
 
     Args:
-        x: int8 [T, K], or int4 that is packed along K in int32 or uint8.
-        weight: int4 [K, N], packed along packed_axis in int32 or uint8. For experts it is [E, K, N]
-            or a list.
-        scale: [N], [1], or [G, N] for equal groups whose size is a multiple of 8. It is float32,
-            bfloat16, or int64 with float32 bits in the low half.
-        group_list: int64, the rows of each expert as in grouped_matmul. With it there is a weight
-            for each expert, and the parameters that go by column have a leading axis E.
-        offset: float32 [N].
-        pertoken_scale: float32 [T].
-        bias: [N], of any float type, or int32 if there is one group.
+        x: int8 [T, K], or int4 values packed along K in an int32 or uint8 tensor.
+        weight: int4 values [K, N], packed along packed_axis in an int32 or uint8 tensor. With
+            group_list it is [E, K, N], or a list of E matrices.
+        scale: [N], [1], or [G, N] for G equal groups along K, whose size must be a multiple of 8.
+            It is float32, bfloat16, or int64 with the bits of a float32 in the low 32 bits.
+        group_list: int64, which divides the rows among E MoE experts, as in grouped_matmul. Each
+            expert then has its own weight, and the per-column parameters have a leading axis of
+            size E.
+        offset: float32 [N], added before pertoken_scale is applied.
+        pertoken_scale: float32 [T], one scale per row.
+        bias: [N], of any float dtype. It may be int32 if there is only one group along K.
         output_dtype: bfloat16, float16 or float32.
-        zero_point: What is subtracted from x, from -127 to 127. A chip subtracts 8 from an int8 x.
-        packed_axis: The axis of the weight along which 4-bit values share an element: -1 for N, or
-            -2 for K.
+        zero_point: Subtracted from x. It must be from -127 to 127. A chip subtracts 8 from an int8
+            x.
+        packed_axis: The axis along which the weight is packed: -1 for N, or -2 for K.
         group_list_type: As in grouped_matmul.
 
     Returns:
@@ -890,27 +912,30 @@ def weight_quant_matmul(
     soc: str | None = None,
     out: Array | None = None,
 ) -> Array:
-    """Multiplies floats by a quantized weight.
+    """Computes a matmul of 16-bit floats by a quantized weight (weight-only quantization).
 
-    y = x @ W + bias, summed in float32, where W = (weight + offset) * scale is rounded to x's
-    dtype. For float16 the sum in brackets is rounded too. Before it is rounded to y's dtype, an
+    y = x @ W + bias, accumulated in float32, where W = (weight + offset) * scale is rounded to x's
+    dtype. If x is float16, weight + offset is rounded too. Before it is rounded to y's dtype, an
     element is within (K + 2) * 2^-24 * (|x| @ |W| + |bias|) of the exact value, unless a sum
     overflows or underflows.
 
     Args:
         x: float16 or bfloat16 [T, K].
-        weight: int8, float8_e4m3fn or float8_e5m2 [K, N], or int32 or uint8 that holds
-            weight_format. For experts it is [E, K, N] or a list.
-        scale: [N], [1], or [G, N] for groups of K. It has x's dtype, or is uint8 for E8M0.
-        group_list: int64, the rows of each expert as in grouped_matmul. With it there is a weight
-            for each expert, and the parameters that go by column have a leading axis E.
-        offset: Of scale's shape and x's dtype. It is added. A float4 weight has none.
+        weight: int8, float8_e4m3fn or float8_e5m2 [K, N], or int32 or uint8 that holds values of
+            weight_format. With group_list it is [E, K, N], or a list of E matrices.
+        scale: [N], [1], or [G, N] for G groups along K. It has x's dtype, or is uint8 for MX
+            scales, whose bytes are E8M0 powers of two.
+        group_list: int64, which divides the rows among E MoE experts, as in grouped_matmul. Each
+            expert then has its own weight, and the per-column parameters have a leading axis of
+            size E.
+        offset: Added to the weight. It has scale's shape and x's dtype, and must be absent for a
+            float4 weight.
         bias: [N], of x's dtype or float32.
-        group_size: The rows in a group, of which the last may have fewer. 0 means K / G, or 32 for
-            E8M0.
-        weight_format: What an int32 or uint8 weight holds. By default int32 holds int4.
-        packed_axis: The axis of the weight along which 4-bit values share an element: -1 for N, or
-            -2 for K.
+        group_size: The number of weight rows that share a row of scale. The last group may be
+            shorter. 0 means K / G, or 32 for MX scales.
+        weight_format: The format of the values in an int32 or uint8 weight. By default int32 holds
+            packed int4.
+        packed_axis: The axis along which a 4-bit weight is packed: -1 for N, or -2 for K.
         group_list_type: As in grouped_matmul.
 
     Returns:
@@ -950,32 +975,34 @@ def moe_gating_top_k(
     soc: str | None = None,
     out: tuple[Array, Array, Array | None] | None = None,
 ) -> tuple[Array, Array, Array | None]:
-    """Routes each token to its k best experts, and weighs them.
+    """Chooses the top k MoE experts for each token, and computes their routing weights.
 
-    The scores are the softmax or the sigmoid of x, in float32. Experts are ranked by score + bias.
-    They are cut into group_count equal runs, of which the best k_group are kept, and the best k
-    experts in those are chosen. Ties go to the lower index, and NaN ranks first. An expert's weight
-    is its score, without the bias.
+    The scores are the softmax or the sigmoid of x, in float32, and experts are ranked by score +
+    bias. The experts are split into group_count consecutive groups of equal size, and the best
+    k_group groups are kept. The best k experts in those groups are chosen. Ties go to the lower
+    index, and NaN ranks highest. An expert's weight is its score, without the bias.
 
     Args:
-        x: float32, float16 or bfloat16 [T, E], the router's logits. E is at most 65536.
+        x: float32, float16 or bfloat16 [T, E], the router's logits for T tokens and E experts. E
+            must be at most 65536.
         bias: [E], of x's dtype or float32. It affects only which experts are chosen.
         k: The number of experts for each token, at most 2048.
         scoring: How logits become scores.
         group_count: The number of groups, which must divide E and be at most 2048.
         k_group: The number of groups that a token's experts may come from.
-        group_ranking: A group ranks by its best expert with "max", and by the sum of its best two
-            with "top2_sum".
-        renormalize: Whether to divide the weights by their sum plus epsilon. They are summed best
-            first.
-        epsilon: Keeps that divisor from being zero.
-        scale: Multiplies the weights last.
+        group_ranking: "max" ranks a group by its best expert, and "top2_sum" by the sum of its best
+            two.
+        renormalize: Whether to divide the weights by their sum plus epsilon. They are summed from
+            best to worst.
+        epsilon: Added to the sum in renormalize, to avoid dividing by zero.
+        scale: Multiplies the weights, as the last step.
         output_scores: Whether to return the scores of all the experts.
 
     Returns:
         y: [T, k], the weights of the chosen experts, of x's dtype.
         expert_idx: int32 [T, k], the chosen experts, best first.
-        scores: float32 [T, E], with output_scores.
+        scores: float32 [T, E], the scores of all the experts. It is returned only with
+            output_scores.
     """
     return _moe_gating_top_k(
         (
@@ -1014,35 +1041,42 @@ def moe_init_routing(
     soc: str | None = None,
     out: tuple[Array, Array, Array, Array] | None = None,
 ) -> tuple[Array, Array, Array, Array]:
-    """Sorts the tokens' rows by expert, and may quantize them.
+    """Sorts tokens by MoE expert, and optionally quantizes them.
 
-    Sorts the T * k pairs of token and slot by expert, stably, and gives each pair of an active
-    expert its token's row. Rows and scales that belong to no pair are zero.
+    Each of T tokens has chosen k experts, which makes T * k pairs of token and expert. The pairs
+    are sorted by expert with a stable sort. Each pair whose expert is active gets one output row,
+    which holds its token. The remaining rows and their scales are zero.
 
     Args:
-        x: [T, H]; float32, float16 or bfloat16, or if it is only copied an 8-bit type.
-        expert_idx: int32 [T, k], the experts of each token. -1 is none.
-        scale: float32. In quant_mode "none" it is [T], and is carried along with the rows. In
-            "static" it is [1], for rint(x * scale + offset). In "dynamic" it is [1, H] or a row per
-            active expert, and smooths x before each row is quantized by its own range, as it does
-            in "int4". The MX modes take none. An 8-bit x that is copied may instead have MX scales,
-            uint8 [T, ceil(H / 64), 2], where H is twice the width of a uint8 or int8 x, which holds
-            float4.
+        x: float32, float16 or bfloat16 [T, H]. In quant_mode "none" it may also have an 8-bit
+            dtype.
+        expert_idx: int32 [T, k], the experts of each token. -1 means no expert.
+        scale: float32, with a meaning that depends on quant_mode. In "none" it is [T], and is
+            reordered along with the rows. In "static" it is [1], and the rows are rint(x * scale +
+            offset). In "dynamic" and "int4" it is [1, H], or has one row per active expert, and
+            multiplies x before quantization. In the MX modes it must be absent. In "none", an 8-bit
+            x may instead have MX scales, uint8 [T, ceil(H / 64), 2]. A uint8 or int8 x is then read
+            as packed float4, so H is twice its number of columns.
         offset: float32 [1], in quant_mode "static".
-        expert_num: The number of experts, which must be given.
-        expert_start: The first active expert. Pairs of the others get no row.
-        expert_end: The one after the last active expert; -1 means expert_num.
-        active_num: If positive, the most rows to keep.
+        expert_num: The number of experts. It is required.
+        expert_start: The first active expert. Pairs whose expert is not active get no row.
+        expert_end: One past the last active expert. -1 means expert_num.
+        active_num: If positive, the maximum number of output rows.
         quant_mode: Whether and how the rows are quantized.
-        group_list_type: As in grouped_matmul. "pairs" lists the experts that have rows first.
-        row_idx_type: "gather" gives each pair's row, or -1; "scatter" gives each row's pair.
+        group_list_type: As in grouped_matmul. With "pairs", the experts that have rows are listed
+            first.
+        row_idx_type: With "gather", row_idx holds the output row of each pair, or -1 if it has
+            none. With "scatter", it holds the pair of each output row. Choice j of token t is pair
+            t * k + j.
 
     Returns:
-        expanded_x: [T * k, H], the sorted rows: copies, or codes. 4-bit codes halve H.
+        expanded_x: [T * k, H], the rows sorted by expert, either copied or quantized. For 4-bit
+            formats the last axis has size H / 2.
         row_idx: int32 [T * k], in the form that row_idx_type names.
-        group_list: int64, the rows of each active expert.
-        expanded_scale: float32, one per row of expanded_x; or MX scales, uint8 [T * k, ceil(H /
-            64), 2].
+        group_list: int64, which says how many rows each active expert has, in the form that
+            group_list_type names.
+        expanded_scale: float32, one scale per row of expanded_x. MX scales are instead uint8 [T *
+            k, ceil(H / 64), 2].
     """
     return _moe_init_routing(
         (
@@ -1071,14 +1105,17 @@ def moe_token_unpermute(
     soc: str | None = None,
     out: Array | None = None,
 ) -> Array:
-    """Brings the experts' rows back to their tokens, as a weighted sum.
+    """Combines the MoE experts' outputs into a weighted sum for each token.
 
-    y[t] = the sum over j of probs[t, j] * x[row_idx[t * k + j]], in float32 and in that order.
+    y[t] = the sum over j of probs[t, j] * x[row_idx[t * k + j]], for each of T tokens with k
+    experts each. The terms are added in float32, in order of j.
 
     Args:
-        x: float32, float16 or bfloat16 [R, H].
-        row_idx: int32 [T * k]. An entry of -1 adds nothing.
-        probs: Any of the float types, [T, k]. Without it k is 1, and rows are only gathered.
+        x: float32, float16 or bfloat16 [R, H], the R rows that the experts produced.
+        row_idx: int32 [T * k], the row of x for each token and expert choice. An entry of -1 adds
+            nothing.
+        probs: The routing weights: float32, float16 or bfloat16 [T, k]. Without them k is 1, and
+            the rows are only gathered.
 
     Returns:
         y: [T, H], of x's dtype.
@@ -1096,22 +1133,22 @@ def add_rms_norm(
     soc: str | None = None,
     out: tuple[Array, Array, Array] | None = None,
 ) -> tuple[Array, Array, Array]:
-    """Adds a residual, and applies an RMS norm to the sum.
+    """Adds a residual, and applies RMSNorm to the sum.
 
-    x = x1 + x2, rounded to their dtype. y and rstd are the rms_norm of that rounded sum, with beta
-    added to y.
+    x = x1 + x2, rounded to the inputs' dtype. y and rstd are the rms_norm of that rounded sum, and
+    beta is added to y.
 
     Args:
         x1: float32, float16 or bfloat16.
-        x2: Like x1.
-        gamma: Has x1's dtype. Its shape is that of the last axes of x1.
-        beta: Like gamma.
-        epsilon: What is added to the mean square. It must be finite and not negative.
+        x2: Same shape and dtype as x1.
+        gamma: The norm's weight, of x1's dtype. Its shape must match the last axes of x1.
+        beta: The norm's bias, with the shape and dtype of gamma.
+        epsilon: Added to the mean square. It must be finite and not negative.
 
     Returns:
-        y: Like x1.
+        y: Same shape and dtype as x1.
         rstd: float32, shaped like x1, with size 1 on the normalized axes.
-        x: The sum, like x1.
+        x: The sum x1 + x2, with the shape and dtype of x1.
     """
     return _add_rms_norm((x1, x2, gamma, beta, epsilon), soc, out)
 
@@ -1130,30 +1167,32 @@ def add_rms_norm_dynamic_quant(
     soc: str | None = None,
     out: tuple[Array | None, Array | None, Array, Array | None, Array | None] | None = None,
 ) -> tuple[Array | None, Array | None, Array, Array | None, Array | None]:
-    """Adds a residual, applies an RMS norm, and quantizes each token up to twice.
+    """Adds a residual, applies RMSNorm, and quantizes with a computed scale per token.
 
-    The sum x1 + x2 is normalized along the last axis without being rounded, and beta is added. Each
-    pair of y and scale is the symmetric dynamic_quant, per token, of that float32 result times its
-    smoothing.
+    The sum x1 + x2 is normalized along the last axis without being rounded first, and beta is
+    added. Up to two quantized versions of that float32 result are returned: y1 with scale1, and y2
+    with scale2. Each is the symmetric, per-token dynamic_quant of the result times its smoothing
+    scale.
 
     Args:
         x1: float16 or bfloat16 [..., H].
-        x2: Like x1.
-        gamma: [H], of x1's dtype.
-        smooth_scale1: Like gamma, for the first pair.
-        smooth_scale2: Like gamma, for the second pair.
-        beta: Like gamma.
-        epsilon: What is added to the mean square. It must be finite and not negative.
-        output_mask: Two entries of 0 or 1 that say which pairs to make. Without it the first is
-            made, and the second if both smoothings are given. A pair that is not made is absent.
-        dst_type: int8, int4 (two in a byte) or int32 (eight int4).
+        x2: Same shape and dtype as x1.
+        gamma: The norm's weight: [H], of x1's dtype.
+        smooth_scale1: The smoothing scale for y1, with the shape and dtype of gamma.
+        smooth_scale2: The smoothing scale for y2, with the shape and dtype of gamma.
+        beta: The norm's bias, with the shape and dtype of gamma.
+        epsilon: Added to the mean square. It must be finite and not negative.
+        output_mask: Two entries, each 0 or 1, that say whether to compute y1 and y2. By default y1
+            is computed, and y2 only if both smoothing scales are given. A result that is not
+            computed is absent, as is its scale.
+        dst_type: int8, int4 (two values per byte) or int32 (eight int4 values per element).
 
     Returns:
-        y1: The first pair's quantized values. The last axis is H / 2 for int4 and H / 8 for int32.
-        y2: Those of the second pair.
-        x: The sum, rounded to x1's dtype.
-        scale1: float32 [...], the first pair's scale for each token.
-        scale2: That of the second pair.
+        y1: The first quantized result. Its last axis has size H / 2 for int4 and H / 8 for int32.
+        y2: The second quantized result, shaped like y1.
+        x: The sum x1 + x2, rounded to x1's dtype.
+        scale1: float32 [...], the scale of each token of y1.
+        scale2: float32 [...], the scale of each token of y2.
     """
     return _add_rms_norm_dynamic_quant(
         (x1, x2, gamma, smooth_scale1, smooth_scale2, beta, epsilon, output_mask, dst_type),
@@ -1178,29 +1217,29 @@ def add_rms_norm_quant(
     soc: str | None = None,
     out: tuple[Array, Array | None, Array] | None = None,
 ) -> tuple[Array, Array | None, Array]:
-    """Adds a residual, applies an RMS norm, and quantizes by given scales up to twice.
+    """Adds a residual, applies RMSNorm, and quantizes with one or two given scales.
 
-    The sum x1 + x2 is normalized over gamma's axes without being rounded, and beta is added. From
-    that float32 result v, each y is cast(v / scale + offset), or v * scale without div_mode, as in
-    quantize.
+    The sum x1 + x2 is normalized over gamma's axes without being rounded first, and beta is added.
+    That float32 result v is quantized as in quantize: y1 = cast(v / scale1 + offset1), and likewise
+    for y2. If div_mode is false, v is multiplied by the scale instead.
 
     Args:
         x1: float32, float16 or bfloat16.
-        x2: Like x1.
-        gamma: Has x1's dtype. Its shape is that of the last axes of x1.
-        scale1: Shaped like gamma, of x1's dtype or float32.
-        offset1: Shaped like gamma, of x1's dtype, float32 or int32.
-        beta: Like gamma.
-        scale2: As scale1, for y2.
-        offset2: As offset1, for y2. It needs scale2.
-        epsilon: What is added to the mean square. It must be finite and not negative.
-        div_mode: Whether to divide by the scales, or else multiply.
+        x2: Same shape and dtype as x1.
+        gamma: The norm's weight, of x1's dtype. Its shape must match the last axes of x1.
+        scale1: The scale for y1. Shaped like gamma, of x1's dtype or float32.
+        offset1: The offset for y1. Shaped like gamma, of x1's dtype, float32 or int32.
+        beta: The norm's bias, with the shape and dtype of gamma.
+        scale2: Like scale1, for y2.
+        offset2: Like offset1, for y2. It requires scale2.
+        epsilon: Added to the mean square. It must be finite and not negative.
+        div_mode: Whether to divide by the scales. If false, they multiply.
         dst_type: int8, float8_e4m3fn, float8_e5m2 or hifloat8.
 
     Returns:
-        y1: Shaped like x1.
-        y2: Like y1. It is made only with scale2.
-        x: The sum, rounded to x1's dtype.
+        y1: The quantized values, shaped like x1.
+        y2: Same shape and dtype as y1. It is computed only if scale2 is given.
+        x: The sum x1 + x2, rounded to x1's dtype.
     """
     return _add_rms_norm_quant(
         (x1, x2, gamma, scale1, offset1, beta, scale2, offset2, epsilon, div_mode, dst_type),
@@ -1218,19 +1257,20 @@ def rms_norm(
     soc: str | None = None,
     out: tuple[Array, Array] | None = None,
 ) -> tuple[Array, Array]:
-    """Divides x by its root mean square over the last axes, and scales it.
+    """Applies RMSNorm: divides x by its root mean square, and multiplies by gamma.
 
     y = x * rstd * gamma, where rstd = 1 / sqrt(mean(x * x) + epsilon). The mean is over gamma's
     axes, and all arithmetic is float32.
 
     Args:
         x: float32, float16 or bfloat16.
-        gamma: Has x's dtype or float32. Its shape is that of the last axes of x.
-        epsilon: What is added to the mean square. It must be finite and not negative.
-        unit_offset: Whether to scale by 1 + gamma instead, as Gemma does. That sum is float32.
+        gamma: The norm's weight, of x's dtype or float32. Its shape must match the last axes of x.
+        epsilon: Added to the mean square. It must be finite and not negative.
+        unit_offset: Whether to multiply by 1 + gamma instead, as Gemma does. That sum is computed
+            in float32.
 
     Returns:
-        y: Like x.
+        y: Same shape and dtype as x.
         rstd: float32, shaped like x, with size 1 on the normalized axes.
     """
     return _rms_norm((x, gamma, epsilon, unit_offset), soc, out)
@@ -1247,17 +1287,18 @@ def rms_norm_backward(
 ) -> tuple[Array, Array]:
     """Computes the gradients of rms_norm.
 
-    With n = x * rstd and u = dy * gamma, dx = rstd * (u - n * mean(u * n)), where the mean is over
-    gamma's axes. dgamma is dy * n, summed over the other axes. All arithmetic is float32.
+    Let xhat = x * rstd and u = dy * gamma. Then dx = rstd * (u - xhat * mean(u * xhat)), where the
+    mean is over gamma's axes. dgamma is dy * xhat, summed over the other axes. All arithmetic is
+    float32.
 
     Args:
-        dy: The gradient of y: float32, float16 or bfloat16.
-        x: Like dy.
-        gamma: Has x's dtype or float32. Its shape is that of the last axes of x.
-        rstd: The float32 rstd that rms_norm gave.
+        dy: The gradient of rms_norm's output: float32, float16 or bfloat16.
+        x: The input of rms_norm, with the shape and dtype of dy.
+        gamma: The norm's weight, of x's dtype or float32. Its shape must match the last axes of x.
+        rstd: The float32 rstd that rms_norm returned.
 
     Returns:
-        dx: Like x.
+        dx: Same shape and dtype as x.
         dgamma: Shaped like gamma, and always float32.
     """
     return _rms_norm_backward((dy, x, gamma, rstd), soc, out)
@@ -1273,7 +1314,7 @@ def ascend_anti_quant(
     soc: str | None = None,
     out: Array | None = None,
 ) -> Array:
-    """Turns quantized int8 values back into floats.
+    """Dequantizes int8 values to floats.
 
     y = (x - offset) * scale.
 
@@ -1300,13 +1341,15 @@ def ascend_dequant(
     soc: str | None = None,
     out: Array | None = None,
 ) -> Array:
-    """Turns int32 accumulators into floats by a multiplier per channel.
+    """Dequantizes int32 accumulators to floats, with a multiplier per channel.
 
-    y = float(x) * m, then a ReLU if asked for.
+    y = float(x) * m, where m is the multiplier in deq_scale. A ReLU follows if relu_flag is set.
 
     Args:
-        x: int32. Its channels are on axis 1, unless a parameter of its rank varies along another.
-        deq_scale: One m or one per channel; float16, or uint64 with float32 bits in the low half.
+        x: int32. The channel axis is axis 1, unless a parameter with the same rank varies along
+            another axis.
+        deq_scale: The multiplier m, one value or one per channel. It is float16, or uint64 with the
+            bits of a float32 in the low 32 bits.
         dtype: float32 or float16.
         relu_flag: Whether negative results become zero.
         sqrt_mode: Whether to multiply by the scale twice.
@@ -1326,14 +1369,16 @@ def ascend_dequant_s16(
     soc: str | None = None,
     out: Array | None = None,
 ) -> Array:
-    """Narrows int32 to int16 by a right shift per channel.
+    """Converts int32 to int16, with a right shift per channel.
 
-    y = sat16(sat16(x0 >> n) + x1), then a ReLU if asked for.
+    y = sat16(sat16(x0 >> n) + x1), where sat16 saturates to int16 and n is the shift in deq_scale.
+    A ReLU follows if relu_flag is set.
 
     Args:
-        x0: int32. Its channels are on axis 1, unless a parameter of its rank varies along another.
-        deq_scale: uint64, one value or one per channel, with n - 1 in bits 32 to 35. If there is
-            only one, its bit 47 also asks for the ReLU.
+        x0: int32. The channel axis is axis 1, unless a parameter with the same rank varies along
+            another axis.
+        deq_scale: uint64, one value or one per channel, with n - 1 in bits 32 to 35. If the tensor
+            has a single element, setting its bit 47 also turns on the ReLU.
         x1: An int16 bias, one value or one per channel.
         relu_flag: Whether negative results become zero.
 
@@ -1354,16 +1399,17 @@ def ascend_quant(
     soc: str | None = None,
     out: Array | None = None,
 ) -> Array:
-    """Quantizes by a multiplier and a zero point.
+    """Quantizes floats with a multiplier and a zero point.
 
-    y = sat(round(x * scale) + offset). NaN counts as zero.
+    y = sat(round(x * scale) + offset), where sat saturates to dst_type. NaN is treated as zero.
 
     Args:
         x: float32 or float16.
         scale: The multiplier.
-        offset: The zero point. It is added first, unless it is whole and the mode is "Round".
-        dst_type: int8, int16, or int4, which comes as one value in each int8.
-        round_mode: "Round" takes ties to even.
+        offset: The zero point. It is added after rounding if it is an integer and round_mode is
+            "Round", and before rounding otherwise.
+        dst_type: int8, int16 or int4. int4 is not packed: each int8 holds one value.
+        round_mode: How to round. "Round" rounds to nearest, with ties to even.
         sqrt_mode: Whether to multiply by the scale twice.
 
     Returns:
@@ -1380,16 +1426,18 @@ def ascend_requant(
     soc: str | None = None,
     out: Array | None = None,
 ) -> Array:
-    """Requantizes int32 accumulators to int8 by a multiplier and a zero point per channel.
+    """Requantizes int32 accumulators to int8, with a multiplier and zero point per channel.
 
-    y = sat8(rint(float(x) * m) + z).
+    y = sat8(rint(float(x) * m) + z), where req_scale holds the multiplier m and the zero point z.
+    rint rounds to nearest with ties to even, and sat8 saturates to int8.
 
     Args:
-        x: int32. Its channels are on axis 1, unless a parameter of its rank varies along another.
-        req_scale: uint64, one value or one per channel. Bits 0 to 31 are the float32 m, and 37 to
-            45 the signed z. Bit 46 must be set. With bit 36, the input is first sat16(x >> n),
-            where n - 1 is bits 32 to 35.
-        relu_flag: Whether a negative x first becomes zero.
+        x: int32. The channel axis is axis 1, unless a parameter with the same rank varies along
+            another axis.
+        req_scale: uint64, one value or one per channel. Bits 0 to 31 are the float32 m, and bits 37
+            to 45 are the signed integer z. Bit 46 must be set. If bit 36 is set, x is first shifted
+            right by n and saturated to int16, where bits 32 to 35 hold n - 1.
+        relu_flag: Whether negative values of x are replaced by zero first.
 
     Returns:
         y: int8, shaped like x.
@@ -1409,18 +1457,20 @@ def ascend_requant_s16(
 ) -> tuple[Array, Array | None]:
     """Adds two int16 tensors, and requantizes the sum to int8.
 
-    t = sat16(x0 + x1), then a ReLU if asked for, then ascend_requant of t.
+    t = x0 + x1, saturated to int16. A ReLU follows if relu_flag is set. y0 is the ascend_requant of
+    t.
 
     Args:
-        x0: int16. Its channels are on axis 1, unless a parameter of its rank varies along another.
+        x0: int16. The channel axis is axis 1, unless a parameter with the same rank varies along
+            another axis.
         req_scale: As in ascend_requant.
         x1: int16, shaped like x0.
         dual_output: Whether to return t too.
-        relu_flag: Whether a negative t becomes zero.
+        relu_flag: Whether negative values of t become zero.
 
     Returns:
         y0: int8, shaped like x0.
-        y1: t itself, with dual_output.
+        y1: The int16 sum t. It is returned only with dual_output.
     """
     return _ascend_requant_s16((x0, req_scale, x1, dual_output, relu_flag), soc, out)
 
@@ -1433,14 +1483,14 @@ def ascend_weight_quant(
     soc: str | None = None,
     out: Array | None = None,
 ) -> Array:
-    """Takes the zero points off int8 weights.
+    """Subtracts the zero points from int8 weights.
 
-    y = sat8(x - offset).
+    y = x - offset, saturated to int8.
 
     Args:
         x: int8.
-        offset: int8, broadcast to x.
-        dst_type: int8, or int4, which changes nothing.
+        offset: int8, the zero points, which are broadcast to the shape of x.
+        dst_type: int8 or int4. Both give the same result.
 
     Returns:
         y: int8, shaped like x.
@@ -1457,18 +1507,19 @@ def anti_quant(
     soc: str | None = None,
     out: Array | None = None,
 ) -> Array:
-    """Turns quantized values back into floats, by a given scale and offset.
+    """Dequantizes values to floats, with a given scale and offset.
 
-    y = (x + offset) * scale in float32. The offset is added, so negate a zero point.
+    y = (x + offset) * scale in float32. The offset is added, so pass the negative of a zero point.
 
     Args:
-        x: int8, int32 (eight int4), float8_e4m3fn, float8_e5m2, or uint8 that holds hifloat8.
+        x: int8, int32 (eight int4 values per element), float8_e4m3fn, float8_e5m2, or uint8 that
+            holds hifloat8.
         scale: float32, float16 or bfloat16; [1], or one value for each column of y.
-        offset: Like scale.
+        offset: Same shape and dtype as scale.
         dst_type: float16, bfloat16 or float32.
 
     Returns:
-        y: Shaped like x, with the last axis 8 times as long for int32.
+        y: Shaped like x. If x is int32, the last axis is 8 times as long.
     """
     return _anti_quant((x, scale, offset, dst_type), soc, out)
 
@@ -1494,34 +1545,42 @@ def dequant_swiglu_quant(
     soc: str | None = None,
     out: tuple[Array, Array] | None = None,
 ) -> tuple[Array, Array]:
-    """Dequantizes, applies a SwiGLU that halves one axis, and quantizes.
+    """Dequantizes, applies SwiGLU, and quantizes the result.
 
-    y, scale = quantize(swiglu(x * weight_scale * activation_scale)), all in float32.
+    y, scale = quantize(swiglu(x * weight_scale * activation_scale)), all in float32. SwiGLU splits
+    one axis into a gate a and another half b, so y is half the size of x along that axis.
 
     Args:
-        x: int32, float16 or bfloat16 [..., W]. A float x is only widened.
-        weight_scale: float32 [W], or [G, W] with groups. Required for int32 x.
+        x: int32, float16 or bfloat16 [..., W]. A float x is converted to float32, and is not
+            dequantized.
+        weight_scale: float32 [W], or [G, W] if group_index defines G groups. It is required for an
+            int32 x.
         activation_scale: float32, one per row.
-        bias: Shaped like weight_scale. int32 is added before scaling, a float type after.
-        quant_scale: float32 [N] or one value; [G, N] with groups. It multiplies in dynamic mode,
-            and divides in static mode, where [G] will also do.
-        quant_offset: Shaped like quant_scale, and added after it in static mode.
-        group_index: int64 or int32 [G] counts of rows, or [G, 2] ids and counts. Rows past the last
-            group come out as zeros.
+        bias: Shaped like weight_scale. An int32 bias is added before scaling, and a float bias
+            after.
+        quant_scale: float32 [N] or a single value, where N is the number of columns after SwiGLU.
+            With groups it is [G, N], or in static mode also [G]. Dynamic mode multiplies by it, and
+            static mode divides by it.
+        quant_offset: Shaped like quant_scale. In static mode it is added after dividing by
+            quant_scale.
+        group_index: int64 or int32. It is [G], the number of rows in each group, or [G, 2], pairs
+            of group id and number of rows. Rows after the last group come out as zeros.
         activate_left: Whether the first half is the gate. By default the second is.
-        quant_mode: Whether the scale of y is given, or found for each row.
+        quant_mode: Whether the scale of y is given ("static") or computed for each row ("dynamic").
         dst_type: int8, hifloat8, float8_e5m2, float8_e4m3fn, float4_e2m1 or float4_e1m2.
-        round_mode: "round" for hifloat8, any for the 4-bit types, otherwise "rint".
-        activate_dim: The axis that is halved.
-        swiglu_mode: 0 is silu(a) * b. 1 (on neighbours) and 2 (on halves) clamp a and b at
-            clamp_limit and give a * sigmoid(glu_alpha * a) * (b + glu_bias). 3 clamps silu(a) and
-            b.
+        round_mode: It must be "round" for hifloat8, and "rint" for int8 and float8. The 4-bit
+            formats accept any mode.
+        activate_dim: The axis that is split in half.
+        swiglu_mode: Mode 0 is silu(a) * b. Mode 2 limits a to at most clamp_limit, clamps b to
+            +-clamp_limit, and gives a * sigmoid(glu_alpha * a) * (b + glu_bias). Mode 1 is mode 2
+            with a and b interleaved, the gate first. Mode 3 is like mode 0, but limits silu(a) to
+            at most clamp_limit and clamps b to +-clamp_limit.
         clamp_limit: The limit in SwiGLU modes 1 to 3.
-        glu_alpha: The sigmoid's slope in SwiGLU modes 1 and 2.
-        glu_bias: What is added to b in SwiGLU modes 1 and 2.
+        glu_alpha: Multiplies the sigmoid's argument in SwiGLU modes 1 and 2.
+        glu_bias: Added to b in SwiGLU modes 1 and 2.
 
     Returns:
-        y: [..., N], with N halved again for 4-bit types.
+        y: The quantized values: [..., N], or [..., N / 2] for 4-bit formats.
         scale: float32 [...], one per row of y. It is zero in static mode.
     """
     return _dequant_swiglu_quant(
@@ -1556,18 +1615,20 @@ def dtype_cast(
     soc: str | None = None,
     out: Array | None = None,
 ) -> Array:
-    """Converts values between the float types and the low-precision formats.
+    """Converts values between the float dtypes and the low-precision formats.
 
-    Rounds once, to the nearest value. Ties go to even, but in hifloat8 away from zero. A low-
-    precision result saturates, and has 0 for NaN.
+    Rounds once, to the nearest value. Ties go to even, except in hifloat8, where they go away from
+    zero. A cast to a low-precision format saturates, and turns NaN into 0.
 
     Args:
         x: float32, float16, bfloat16, float8_e4m3fn, float8_e5m2, or uint8 with src_format.
-        dst_type: One of x's float types, hifloat8, float4_e2m1, float4_e1m2 or int4.
-        src_format: What x holds, if and only if it is uint8.
+        dst_type: Any float dtype that x may have, or hifloat8, float4_e2m1, float4_e1m2 or int4.
+        src_format: The format of the values in x. It is required if x is uint8, and must be absent
+            otherwise.
 
     Returns:
-        y: Shaped like x. The last axis is doubled from a 4-bit type, and halved to one.
+        y: Shaped like x. 4-bit values are packed two to a byte, so the last axis is doubled when
+            casting from a 4-bit format, and halved when casting to one.
     """
     return _dtype_cast((x, dst_type, src_format), soc, out)
 
@@ -1581,19 +1642,20 @@ def dynamic_block_quant(
     soc: str | None = None,
     out: tuple[Array, Array] | None = None,
 ) -> tuple[Array, Array]:
-    """Quantizes each block of a matrix by its own range.
+    """Quantizes a matrix with a scale computed for each block.
 
-    For each block, scale = max|x| / Q and y = cast(x / scale), where Q is the largest quantized
-    value. Blocks at the edges may be short. A block of zeros gives 0 for both.
+    For each block, scale = max|x| / Q and y = cast(x / scale), where Q is the largest value of
+    dst_type. Blocks at the edges may be smaller. A block of zeros gets a scale of 0 and quantized
+    values of 0.
 
     Args:
         x: float32, float16 or bfloat16; [M, N] or [B, M, N].
         dst_type: int8, float8_e4m3fn, float8_e5m2 or hifloat8.
-        row_block_size: The rows of a block, up to 1024.
-        col_block_size: The columns of a block, a multiple of 32 up to 1024.
+        row_block_size: The number of rows in a block, up to 1024.
+        col_block_size: The number of columns in a block, a multiple of 32 up to 1024.
 
     Returns:
-        y: Shaped like x.
+        y: The quantized values, shaped like x.
         scale: float32 [..., ceil(M / row_block_size), ceil(N / col_block_size)].
     """
     return _dynamic_block_quant((x, dst_type, row_block_size, col_block_size), soc, out)
@@ -1610,24 +1672,27 @@ def dynamic_mx_quant(
     soc: str | None = None,
     out: tuple[Array, Array] | None = None,
 ) -> tuple[Array, Array]:
-    """Quantizes blocks along an axis to an MX format, each by a power of two.
+    """Quantizes to an MX (microscaling) format, with a power-of-two scale per block.
 
-    y = cast(x / 2^e), where e comes from the largest magnitude of the block, and its scale is the
-    E8M0 byte e + 127. A block of zeros has byte 0, one with an infinity or a NaN has byte 255, and
-    the codes of both are 0.
+    y = cast(x / 2^e), where the exponent e is computed from the largest magnitude in the block. The
+    block's scale is returned as the E8M0 byte e + 127. A block of zeros gets the byte 0, and one
+    that contains an infinity or a NaN gets 255. In both cases the quantized values are 0.
 
     Args:
         x: float32, float16 or bfloat16.
-        axis: The axis that is cut into blocks.
-        round_mode: How 4-bit types are rounded. It must be "rint" for float8.
+        axis: The axis that is split into blocks.
+        round_mode: How 4-bit formats are rounded. It must be "rint" for float8.
         dst_type: float4_e2m1, float4_e1m2, float8_e4m3fn or float8_e5m2.
-        block_size: A multiple of 32 up to 1024. The last block may be short.
-        scale_alg: How e is chosen.
+        block_size: The number of values in a block, a multiple of 32 up to 1024. The last block may
+            be shorter.
+        scale_alg: How the exponent e is chosen.
 
     Returns:
-        y: Shaped like x, with the last axis halved for 4-bit types.
-        scale: uint8, shaped like x with a pair of blocks for each index of the axis, and a last
-            axis of 2: [T, ceil(K / 64), 2] for [T, K]. An odd count of blocks is padded with 0.
+        y: The quantized values, shaped like x. The last axis is halved for 4-bit formats.
+        scale: uint8, one byte per block, stored in pairs. It is shaped like x, except that the
+            quantized axis has one entry per pair of blocks, and a last axis of size 2 is added. For
+            example, [T, K] gives [T, ceil(K / 64), 2]. If the number of blocks is odd, the last
+            pair is padded with 0.
     """
     return _dynamic_mx_quant((x, axis, round_mode, dst_type, block_size, scale_alg), soc, out)
 
@@ -1644,23 +1709,27 @@ def dynamic_quant(
     soc: str | None = None,
     out: tuple[Array, Array, Array | None] | None = None,
 ) -> tuple[Array, Array, Array | None]:
-    """Quantizes each slice of x by its own range.
+    """Quantizes with scales computed from the data, per token, tensor or channel.
 
-    Finds y, scale and offset so that x * smooth_scales ~ (y - offset) * scale.
+    Computes y, scale and offset so that (y - offset) * scale approximates x * smooth_scales.
 
     Args:
         x: float16 or bfloat16 [..., M, H].
-        smooth_scales: Has x's dtype; [H], or [E, H] with groups, or [M] per channel.
-        group_index: int32 [E], the row at which each expert ends. The last is the number of rows.
-        dst_type: int8, int4, int32 (eight int4), float8_e4m3fn, float8_e5m2 or hifloat8.
-        is_symmetrical: Whether the range is centred on zero.
-        quant_mode: A slice is a row, the whole tensor, or a column of one matrix.
-        dst_type_max: The top of the range for hifloat8; 0 means 32768.
+        smooth_scales: Multiplies x before quantization, and has x's dtype. It is [H], or [E, H]
+            with group_index, or [M] in "perchannel" mode.
+        group_index: int32 [E], the cumulative sum of the row counts of E MoE experts. The last
+            entry must be the total number of rows.
+        dst_type: int8, int4, int32 (eight int4 values per element), float8_e4m3fn, float8_e5m2 or
+            hifloat8.
+        is_symmetrical: Whether the quantized range is centred on zero, so that there is no offset.
+        quant_mode: Which values share a scale: a row, the whole tensor, or a column of one matrix.
+        dst_type_max: For hifloat8, the top of the quantized range. 0 means 32768.
 
     Returns:
-        y: The quantized values. Its last axis is H / 2 for int4 and H / 8 for int32.
-        scale: float32, one per slice: [..., M], [1] or [..., H].
-        offset: Like scale. It is absent if the range is symmetric.
+        y: The quantized values. The last axis has size H / 2 for int4 and H / 8 for int32.
+        scale: float32. It is [..., M] for "pertoken", [1] for "pertensor", and [..., H] for
+            "perchannel".
+        offset: Same shape and dtype as scale. It is absent for symmetric quantization.
     """
     return _dynamic_quant(
         (x, smooth_scales, group_index, dst_type, is_symmetrical, quant_mode, dst_type_max),
@@ -1680,22 +1749,22 @@ def quantize(
     soc: str | None = None,
     out: Array | None = None,
 ) -> Array:
-    """Quantizes by a given scale and offset.
+    """Quantizes with a given scale and offset.
 
-    y = cast(x / scale + offset) in float32, or x * scale without div_mode. The cast rounds to the
-    nearest value and saturates.
+    y = cast(x / scale + offset) in float32. If div_mode is false, x is multiplied by scale instead.
+    The cast rounds to the nearest value and saturates.
 
     Args:
         x: float32, float16 or bfloat16.
-        scale: Any of those types; one value, or one for each index along the axis.
-        offset: Shaped like scale; a float type, int8, uint8 or int32.
+        scale: float32, float16 or bfloat16. It has one value, or one for each index along axis.
+        offset: Shaped like scale. It has a float dtype, or is int8, uint8 or int32.
         axis: The axis along which scale varies.
-        div_mode: Whether to divide by the scale, or else multiply.
-        dst_type: int8, uint8, int32, float8_e4m3fn, float8_e5m2, hifloat8, or int4, which comes as
-            two values in a byte.
+        div_mode: Whether to divide by the scale. If false, it multiplies.
+        dst_type: int8, uint8, int32, float8_e4m3fn, float8_e5m2, hifloat8, or int4 (two values per
+            byte).
 
     Returns:
-        y: Shaped like x, with the last axis halved for int4.
+        y: The quantized values, shaped like x. The last axis is halved for int4.
     """
     return _quantize((x, scale, offset, axis, div_mode, dst_type), soc, out)
 
@@ -1708,18 +1777,18 @@ def trans_quant_param(
     soc: str | None = None,
     out: Array | None = None,
 ) -> Array:
-    """Encodes scales and offsets as the words that a chip's matrix unit takes.
+    """Packs scales and offsets into the int64 values that a chip's matmul unit reads.
 
-    Bits 13 to 31 of a word are the top 19 bits of the float32 scale. Bits 37 to 45 are the offset,
-    rounded to even and clamped to [-256, 255], and bit 46 is set.
+    In each int64, bits 13 to 31 are the top 19 bits of the float32 scale. Bits 37 to 45 are the
+    offset, rounded to nearest with ties to even, and clamped to [-256, 255]. Bit 46 is set.
 
     Args:
         scale: float32 [N] or [G, N]. With an offset it is [1], [N] or [1, N].
         offset: float32 [1], [N] or [1, N].
-        round_mode: 0 cuts the scale to 19 bits, and 1 rounds it, with ties to even.
+        round_mode: 0 truncates the scale to 19 bits. 1 rounds it to nearest, with ties to even.
 
     Returns:
-        y: int64, shaped like scale, or [N] for a scale of [1].
+        y: int64, shaped like scale. If scale is [1] and offset has N values, it is [N].
     """
     return _trans_quant_param((scale, offset, round_mode), soc, out)
 
@@ -1739,26 +1808,29 @@ def rotary_embedding(
 ) -> tuple[Array, Array]:
     """Applies rotary position embedding (RoPE) to queries and keys, by their positions.
 
-    Each head of token t is turned as by rotary_mul, through the angles in row positions[t] of the
-    cache. With sections, as in multimodal RoPE, a token has several positions, and each pair of
-    columns follows one of them. out=(query, key) works in place.
+    Each head of token t is rotated as in rotary_mul, by the angles in row positions[t] of
+    cos_sin_cache. In multimodal RoPE (M-RoPE) a token has several positions, and sections says
+    which one each pair of columns uses. Pass out=(query, key) to work in place.
 
     Args:
         query: float32, float16 or bfloat16 [T, heads * head_size], or [T, heads, head_size].
-        key: Like query, with any number of heads.
-        positions: int32 or int64 rows of the cache: [T], or [sections, T] with sections.
-        cos_sin_cache: [rows, R], of query's dtype or float32: R / 2 cosines and then R / 2 sines,
-            one for each pair. The columns of a head from R on are copied.
+        key: Like query, but it may have a different number of heads.
+        positions: int32 or int64 indices of rows of cos_sin_cache: [T], or [number of sections, T]
+            if sections is given.
+        cos_sin_cache: [rows, R], of query's dtype or float32. Each row has R / 2 cosines and then R
+            / 2 sines, one of each per pair of columns. The first R columns of a head are rotated,
+            and the rest are copied.
         head_size: The number of columns in a head.
         mode: Which columns form a pair.
-        sections: How many consecutive pairs follow each row of positions: up to four counts, which
-            sum to R / 2.
-        interleave_sections: Whether three sections take turns instead: pair f follows row f % 3
-            while f < 3 * sections[1], and row 0 after that. It has no effect without sections.
+        sections: For M-RoPE, the number of consecutive pairs that use each row of positions. There
+            may be up to four counts, and they must sum to R / 2.
+        interleave_sections: Whether three sections are interleaved instead of consecutive: pair f
+            uses row f % 3 of positions if f < 3 * sections[1], and row 0 otherwise. It has no
+            effect without sections.
 
     Returns:
-        query_out: Like query.
-        key_out: Like key.
+        query_out: Same shape and dtype as query.
+        key_out: Same shape and dtype as key.
     """
     return _rotary_embedding(
         (query, key, positions, cos_sin_cache, head_size, mode, sections, interleave_sections),
@@ -1779,17 +1851,17 @@ def rotary_mul(
     """Applies rotary position embedding (RoPE), with given cosines and sines.
 
     y = x * cos + rot(x) * sin in float32, where rot turns each pair of columns (a, b) into (-b, a).
-    Columns of x beyond the tables' width are copied. out=x works in place.
+    If x has more columns than cos and sin, the extra ones are copied. Pass out=x to work in place.
 
     Args:
         x: float32, float16 or bfloat16 [..., D].
-        cos: [..., R], of x's dtype or float32, with an entry for each rotated column. R is even and
-            at most D, and the other axes broadcast against those of x.
-        sin: Like cos.
+        cos: [..., R], of x's dtype or float32, with an entry for each rotated column. R must be
+            even and at most D. The other axes broadcast against those of x.
+        sin: Same shape and dtype as cos.
         mode: Which columns form a pair.
 
     Returns:
-        y: Like x.
+        y: Same shape and dtype as x.
     """
     return _rotary_mul((x, cos, sin, mode), soc, out)
 
@@ -1806,20 +1878,21 @@ def rotary_mul_backward(
 ) -> tuple[Array, Array | None, Array | None]:
     """Computes the gradients of rotary_mul.
 
-    dx = grad * cos - rot(grad * sin). dcos is grad * x and dsin is grad * rot(x), each summed in
-    float32 over the axes along which the tables broadcast.
+    dx = grad * cos - rot(grad * sin), with rot as in rotary_mul. dcos is grad * x and dsin is grad
+    * rot(x), each summed in float32 over the axes along which cos and sin were broadcast.
 
     Args:
-        grad: The gradient of y: float32, float16 or bfloat16 [..., D].
+        grad: The gradient of rotary_mul's output: float32, float16 or bfloat16 [..., D].
         cos: As in rotary_mul.
-        sin: Like cos.
-        x: Like grad. Without it, only dx is made.
+        sin: Same shape and dtype as cos.
+        x: The input of rotary_mul, with the shape and dtype of grad. Without it, only dx is
+            computed.
         mode: Which columns form a pair.
 
     Returns:
-        dx: Like grad.
-        dcos: Like cos.
-        dsin: Like sin.
+        dx: Same shape and dtype as grad.
+        dcos: Same shape and dtype as cos.
+        dsin: Same shape and dtype as sin.
     """
     return _rotary_mul_backward((grad, cos, sin, x, mode), soc, out)
 
@@ -1834,17 +1907,18 @@ def top_k_top_p(
 ) -> Array:
     """Masks the logits that top-k and top-p (nucleus) sampling leave out.
 
-    Top-k drops the logits below a row's k-th largest, so ties with it stay. Top-p then takes the
-    softmax of the rest in ascending, stable order, and drops those whose running sum is at most 1 -
-    p, but never the last. NaN ranks highest. Top-p drops nothing from a row whose largest logit is
-    not finite.
+    Top-k drops the logits that are smaller than a row's k-th largest, so ties with it are kept.
+    Top-p then takes the softmax of the rest, in a stable sort from smallest to largest. It drops
+    each entry at which the cumulative sum is at most 1 - p, but never the last entry. NaN ranks
+    highest. Top-p drops nothing from a row whose largest logit is not finite.
 
     Args:
-        logits: float32, float16 or bfloat16 [B, V]. V is at most 4194304.
+        logits: float32, float16 or bfloat16 [B, V], for B sequences and a vocabulary of V. V must
+            be at most 4194304.
         k: int32 or int64 [B], each at least 1. A k of V or more drops nothing.
         p: [B], each from 0 to 1, of the dtype of logits or float32.
 
     Returns:
-        y: Like logits, with -inf in place of those that are dropped.
+        y: Same shape and dtype as logits, with -inf in place of those that are dropped.
     """
     return _top_k_top_p((logits, k, p), soc, out)

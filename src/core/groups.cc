@@ -11,7 +11,7 @@ void check_counts(const Call& call, int input, const GroupTable& table, int64_t 
     if (count <= 0 && table.form == GroupTable::Form::kPairsUntilEmpty) break;
     if (count <= 0) continue;
     call.require(count <= rows - covered, call.name(input), "counts exceed the ", rows,
-                 " rows of x at entry ", entry, "; they are counts, not running totals");
+                 " rows of x at entry ", entry, "; they are counts, not cumulative sums");
     call.require(table.id(entry) >= 0 && table.id(entry) < table.size, call.name(input),
                  "must have ids from 0 to ", table.size - 1, ", got ", table.id(entry));
     covered += count;
@@ -22,7 +22,7 @@ int64_t check_totals(const Call& call, int input, const GroupTable& table) {
   int64_t end = 0;
   for (int64_t entry = 0; entry < table.size; end = table.value(entry++)) {
     call.require(table.value(entry) >= end, call.name(input),
-                 "must hold running totals, but entry ", entry, " falls from ", end, " to ",
+                 "must hold cumulative sums, but entry ", entry, " falls from ", end, " to ",
                  table.value(entry));
   }
   return end;

@@ -4,7 +4,7 @@
 namespace foothill::cuda {
 namespace {
 
-// One warp turns counts into running totals, none above `rows`.
+// One warp turns counts into cumulative sums, none above `rows`.
 struct SumCounts {
   GroupTable table;
   int64_t rows;

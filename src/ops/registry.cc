@@ -12,19 +12,19 @@ const OpDef& geglu::def() {
             .cann_name = "GeGluV2",
             .summary = "Multiplies the GELU of one half of an axis by the other half",
             .description =
-                "y = gelu(a) * b in float32, where a and b are the halves of x along dim. The gate "
-                "a is the second half unless activate_left.",
+                "y = gelu(a) * b in float32, where a and b are the two halves of x along dim. The "
+                "gate a is the second half, or the first if activate_left is set.",
             .inputs = {{.name = "x",
-                        .doc = "float32, float16 or bfloat16, of even length along dim.",
+                        .doc = "float32, float16 or bfloat16. Its size along dim must be even.",
                         .min_rank = 1}},
-            .outputs = {{.name = "y", .doc = "Like x, with dim halved."},
-                        {.name = "activated", .doc = "gelu(a), like y."}},
+            .outputs = {{.name = "y", .doc = "Same shape and dtype as x, but with dim halved."},
+                        {.name = "activated", .doc = "gelu(a), with the shape and dtype of y."}},
             .attrs = {{.name = "dim",
-                       .doc = "The axis that is halved.",
+                       .doc = "The axis that is split in half.",
                        .type = AttrType::kInt,
                        .default_value = int64_t{-1}},
                       {.name = "approximate",
-                       .doc = "As in gelu.",
+                       .doc = "Which approximation of GELU to use, as in gelu.",
                        .type = AttrType::kChoice,
                        .default_value = Choice(GeluApproximation::kTanh),
                        .choices = {"none", "tanh", "sigmoid"}},
@@ -47,13 +47,14 @@ const OpDef& gelu::def() {
         return Signature{
             .name = "gelu",
             .cann_name = "GeluV2",
-            .summary = "Applies the Gaussian error linear unit, or an approximation of it",
+            .summary = "Applies the GELU activation, or an approximation of it",
             .description =
-                "y = x * P(x) in float32, where P is the standard normal distribution function.",
+                "y = x * P(x) in float32, where P is the standard normal cumulative distribution "
+                "function.",
             .inputs = {{.name = "x", .doc = "float32, float16 or bfloat16."}},
-            .outputs = {{.name = "y", .doc = "Like x."}},
+            .outputs = {{.name = "y", .doc = "Same shape and dtype as x."}},
             .attrs = {{.name = "approximate",
-                       .doc = "What stands for P.",
+                       .doc = "Which approximation of P to use.",
                        .type = AttrType::kChoice,
                        .default_value = Choice(GeluApproximation::kNone),
                        .choices = {"none", "tanh", "sigmoid"}}},
@@ -77,12 +78,16 @@ const OpDef& gelu_backward::def() {
             .name = "gelu_backward",
             .cann_name = "GeluGradV2",
             .summary = "Computes the gradient of gelu",
-            .description = "dx = grad * (P(x) + x * P'(x)) in float32, with the P of gelu.",
-            .inputs = {{.name = "grad", .doc = "The gradient of y: float32, float16 or bfloat16."},
-                       {.name = "x", .doc = "Like grad."}},
-            .outputs = {{.name = "dx", .doc = "Like x."}},
+            .description =
+                "dx = grad * (P(x) + x * P'(x)) in float32, where P is as in gelu and P' is its "
+                "derivative.",
+            .inputs = {{.name = "grad",
+                        .doc = "The gradient of gelu's output: float32, float16 or bfloat16."},
+                       {.name = "x",
+                        .doc = "The input of gelu, with the shape and dtype of grad."}},
+            .outputs = {{.name = "dx", .doc = "Same shape and dtype as x."}},
             .attrs = {{.name = "approximate",
-                       .doc = "What stands for P.",
+                       .doc = "Which approximation of P to use.",
                        .type = AttrType::kChoice,
                        .default_value = Choice(GeluApproximation::kNone),
                        .choices = {"none", "tanh", "sigmoid"}}},
@@ -105,23 +110,24 @@ const OpDef& glu_backward::def() {
             .cann_name = "SwiGluGrad",
             .summary = "Computes the gradient of swiglu or of geglu",
             .description =
-                "For y = f(a) * b, where a and b are the halves of x along dim, dx holds f'(a) * b "
-                "* grad in the place of a, and f(a) * grad in that of b. The defaults are those of "
-                "swiglu.",
+                "The forward pass is y = f(a) * b, where the gate a and b are the two halves of x "
+                "along dim. In dx, the half that held a gets f'(a) * b * grad, and the half that "
+                "held b gets f(a) * grad. The defaults give the gradient of swiglu.",
             .inputs = {{.name = "grad",
                         .doc = "The gradient of y: float32, float16 or bfloat16, shaped like x "
                                "with dim halved.",
                         .min_rank = 1},
                        {.name = "x",
-                        .doc = "Has grad's dtype, and an even length along dim.",
+                        .doc = "The input of the forward pass, with grad's dtype. Its size along "
+                               "dim must be even.",
                         .min_rank = 1}},
-            .outputs = {{.name = "dx", .doc = "Like x."}},
+            .outputs = {{.name = "dx", .doc = "Same shape and dtype as x."}},
             .attrs = {{.name = "dim",
-                       .doc = "The axis that is halved.",
+                       .doc = "The axis that is split in half.",
                        .type = AttrType::kInt,
                        .default_value = int64_t{-1}},
                       {.name = "activation",
-                       .doc = "The function f.",
+                       .doc = "The activation function f.",
                        .type = AttrType::kChoice,
                        .default_value = Choice(GateActivation::kSilu),
                        .choices = {"silu", "gelu", "gelu_tanh", "fast_gelu"}},
@@ -175,130 +181,135 @@ const OpDef& attention::def() {
             .summary = "Computes scaled dot-product attention, in tiles, as FlashAttention does",
             .description =
                 "y = softmax(scale * query @ key.T + bias) @ value for each of B sequences and H "
-                "heads, over the keys that a query sees. Query head h reads key head h / (H / Hk). "
-                "A key that is hidden or unused may hold anything. A query that sees no key, or "
-                "lies past its sequence's length, gives zeros.",
-            .inputs = {{.name = "query",
-                        .doc = "[B, Sq, H, D], or [Tq, H, D] for packed sequences; float32, "
-                               "float16 or bfloat16.",
-                        .min_rank = 3,
-                        .max_rank = 4},
-                       {.name = "key",
-                        .doc = "[B, Sk, Hk, D], or [Tk, Hk, D] for packed sequences, or a paged "
-                               "cache [blocks, P, Hk, D], whose heads may be cut into runs as "
-                               "[blocks, P, Hk, D / C, C]. It has query's dtype, or is int8, or is "
-                               "any float if query is float32.",
-                        .min_rank = 3,
-                        .max_rank = 5},
-                       {.name = "value",
-                        .doc = "Like key, with any head size Dv.",
-                        .min_rank = 3,
-                        .max_rank = 5},
-                       {.name = "cu_seqlens_q",
-                        .doc = "int32 or int64 [B + 1], for packed queries: 0, and then the row at "
-                               "which each sequence ends.",
-                        .arity = Arity::kOptional,
-                        .min_rank = 1,
-                        .max_rank = 1},
-                       {.name = "cu_seqlens_k",
-                        .doc = "The same for packed keys.",
-                        .arity = Arity::kOptional,
-                        .min_rank = 1,
-                        .max_rank = 1},
-                       {.name = "seqlens_q",
-                        .doc = "int32 or int64 [B], how many of each sequence's queries are in "
-                               "use. By default all are.",
-                        .arity = Arity::kOptional,
-                        .min_rank = 1,
-                        .max_rank = 1},
-                       {.name = "seqlens_k",
-                        .doc = "The same for keys. A paged cache needs it.",
-                        .arity = Arity::kOptional,
-                        .min_rank = 1,
-                        .max_rank = 1},
-                       {.name = "hide_mask",
-                        .doc = "bool, int8 or uint8 [B, H, queries, keys], in which nonzero hides "
-                               "a key. It is indexed by position within each sequence, and must "
-                               "cover the longest. Any axis may be 1.",
-                        .arity = Arity::kOptional,
-                        .min_rank = 4,
-                        .max_rank = 4},
-                       {.name = "bias",
-                        .doc = "Floats, shaped as hide_mask is, which are added to the scaled "
-                               "scores. -inf hides a key.",
-                        .arity = Arity::kOptional,
-                        .min_rank = 4,
-                        .max_rank = 4},
-                       {.name = "block_table",
-                        .doc =
-                            "int32 or int64 [B, blocks per sequence], which makes key and value "
-                            "paged caches. Key j of sequence b is at place j % P of block "
-                            "block_table[b, j / P]. Entries past a sequence's length are not read.",
-                        .arity = Arity::kOptional,
-                        .min_rank = 2,
-                        .max_rank = 2},
-                       {.name = "sinks",
-                        .doc = "Floats [H], one more score for each head, which is not scaled and "
-                               "has no value.",
-                        .arity = Arity::kOptional,
-                        .min_rank = 1,
-                        .max_rank = 1},
-                       {.name = "query_rope",
-                        .doc = "Like query, with any head size Dr: the rest of each query, as "
-                               "latent attention keeps it.",
-                        .arity = Arity::kOptional,
-                        .min_rank = 3,
-                        .max_rank = 4},
-                       {.name = "key_rope",
-                        .doc =
-                            "Like key, with the head size Dr, but of query's dtype if key is int8.",
-                        .arity = Arity::kOptional,
-                        .min_rank = 3,
-                        .max_rank = 5},
-                       {.name = "key_scale",
-                        .doc = "Floats [Hk, D], by which int8 keys are multiplied.",
-                        .arity = Arity::kOptional,
-                        .min_rank = 2,
-                        .max_rank = 2},
-                       {.name = "value_scale",
-                        .doc = "Floats [Hk, Dv], by which int8 values are multiplied.",
-                        .arity = Arity::kOptional,
-                        .min_rank = 2,
-                        .max_rank = 2}},
-            .outputs = {{.name = "y", .doc = "Like query, with Dv for D."},
+                "query heads, over the keys that are not hidden. With Hk key heads, query head h "
+                "uses key head h / (H / Hk). A hidden or unused key may hold any value, even NaN. "
+                "A query that attends to no key, or is past the end of its sequence, gives zeros.",
+            .inputs =
+                {{.name = "query",
+                  .doc = "float32, float16 or bfloat16 [B, Sq, H, D], for Sq queries per sequence "
+                         "and the head size D. For packed sequences it is [Tq, H, D], with Tq "
+                         "queries in total.",
+                  .min_rank = 3,
+                  .max_rank = 4},
+                 {.name = "key",
+                  .doc = "[B, Sk, Hk, D], or [Tk, Hk, D] for packed sequences. A paged cache with "
+                         "P tokens per block is [blocks, P, Hk, D], or [blocks, P, Hk, D / C, C] "
+                         "if each head is split into chunks of C values. The dtype is query's or "
+                         "int8. If query is float32, it may also be float16 or bfloat16.",
+                  .min_rank = 3,
+                  .max_rank = 5},
+                 {.name = "value",
+                  .doc = "Like key, but its head size Dv may differ from D.",
+                  .min_rank = 3,
+                  .max_rank = 5},
+                 {.name = "cu_seqlens_q",
+                  .doc = "int32 or int64 [B + 1], for packed queries: the cumulative sum of the "
+                         "sequence lengths, starting with 0.",
+                  .arity = Arity::kOptional,
+                  .min_rank = 1,
+                  .max_rank = 1},
+                 {.name = "cu_seqlens_k",
+                  .doc = "The same as cu_seqlens_q, for packed keys.",
+                  .arity = Arity::kOptional,
+                  .min_rank = 1,
+                  .max_rank = 1},
+                 {.name = "seqlens_q",
+                  .doc = "int32 or int64 [B], the number of queries in use in each sequence. By "
+                         "default all are used.",
+                  .arity = Arity::kOptional,
+                  .min_rank = 1,
+                  .max_rank = 1},
+                 {.name = "seqlens_k",
+                  .doc = "The same as seqlens_q, for keys. It is required with a paged cache.",
+                  .arity = Arity::kOptional,
+                  .min_rank = 1,
+                  .max_rank = 1},
+                 {.name = "hide_mask",
+                  .doc = "bool, int8 or uint8 [B, H, queries, keys], in which a nonzero entry "
+                         "hides a key. It is indexed by position within each sequence, and must "
+                         "cover the longest sequence. An axis of size 1 is broadcast.",
+                  .arity = Arity::kOptional,
+                  .min_rank = 4,
+                  .max_rank = 4},
+                 {.name = "bias",
+                  .doc = "Floats that are added to the scaled scores, with the same shape rules as "
+                         "hide_mask. -inf hides a key.",
+                  .arity = Arity::kOptional,
+                  .min_rank = 4,
+                  .max_rank = 4},
+                 {.name = "block_table",
+                  .doc = "int32 or int64 [B, blocks per sequence]. If it is given, key and value "
+                         "are paged caches. Key j of sequence b is at position j % P of block "
+                         "block_table[b, j / P]. Entries past the end of a sequence are not read.",
+                  .arity = Arity::kOptional,
+                  .min_rank = 2,
+                  .max_rank = 2},
+                 {.name = "sinks",
+                  .doc = "Floats [H], the attention sinks. Each is an extra score in its head's "
+                         "softmax. It is not multiplied by scale, and has no value vector.",
+                  .arity = Arity::kOptional,
+                  .min_rank = 1,
+                  .max_rank = 1},
+                 {.name = "query_rope",
+                  .doc = "The rotary part of each query, which multi-head latent attention (MLA) "
+                         "stores separately. Like query, but with its own head size Dr.",
+                  .arity = Arity::kOptional,
+                  .min_rank = 3,
+                  .max_rank = 4},
+                 {.name = "key_rope",
+                  .doc = "The rotary part of each key. Like key, but with the head size Dr. If key "
+                         "is int8, it has query's dtype.",
+                  .arity = Arity::kOptional,
+                  .min_rank = 3,
+                  .max_rank = 5},
+                 {.name = "key_scale",
+                  .doc = "Floats [Hk, D], which multiply int8 keys to dequantize them.",
+                  .arity = Arity::kOptional,
+                  .min_rank = 2,
+                  .max_rank = 2},
+                 {.name = "value_scale",
+                  .doc = "Floats [Hk, Dv], which multiply int8 values to dequantize them.",
+                  .arity = Arity::kOptional,
+                  .min_rank = 2,
+                  .max_rank = 2}},
+            .outputs = {{.name = "y",
+                         .doc = "Same shape and dtype as query, but with the head size Dv."},
                         {.name = "lse",
                          .doc = "float32 [B, H, Sq], or [H, Tq] for packed queries: the log of the "
-                                "sum of exp(score), which is -inf where there is no score."}},
-            .attrs = {{.name = "scale",
-                       .doc = "The factor of the dot products, which must be finite. By default it "
-                              "is 1 / sqrt(D + Dr).",
-                       .type = AttrType::kFloat,
-                       .default_value = Absent()},
-                      {.name = "causal",
-                       .doc = "Whether the keys after a query's own position are hidden.",
-                       .type = AttrType::kBool,
-                       .default_value = false},
-                      {.name = "window_left",
-                       .doc = "If given, a query at position p sees no key before p - window_left. "
-                              "A negative number is taken as it is, and does not mean that there "
-                              "is no limit.",
-                       .type = AttrType::kInt,
-                       .default_value = Absent()},
-                      {.name = "window_right",
-                       .doc = "If given, it sees no key after p + window_right.",
-                       .type = AttrType::kInt,
-                       .default_value = Absent()},
-                      {.name = "top_left",
-                       .doc = "Whether the first query has the position of the first key, as in "
-                              "torch's is_causal. Otherwise the last query has that of the last "
-                              "key, as in FlashAttention.",
-                       .type = AttrType::kBool,
-                       .default_value = false},
-                      {.name = "split_lse",
-                       .doc = "Whether lse has a last axis of 2, with the largest score m and the "
-                              "sum z of exp(score - m) in place of m + log(z).",
-                       .type = AttrType::kBool,
-                       .default_value = false}},
+                                "sum of exp(score). It is -inf for a query that has no scores."}},
+            .attrs =
+                {{.name = "scale",
+                  .doc = "Multiplies the dot products, and must be finite. By default it is 1 / "
+                         "sqrt(D + Dr).",
+                  .type = AttrType::kFloat,
+                  .default_value = Absent()},
+                 {.name = "causal",
+                  .doc = "Whether to hide the keys after a query's own position.",
+                  .type = AttrType::kBool,
+                  .default_value = false},
+                 {.name = "window_left",
+                  .doc =
+                      "If given, a query at position p attends to no key before p - window_left. A "
+                      "negative number is an ordinary bound, and does not mean unlimited.",
+                  .type = AttrType::kInt,
+                  .default_value = Absent()},
+                 {.name = "window_right",
+                  .doc =
+                      "If given, a query at position p attends to no key after p + window_right.",
+                  .type = AttrType::kInt,
+                  .default_value = Absent()},
+                 {.name = "top_left",
+                  .doc = "Whether the first query is aligned with the first key, as in torch's "
+                         "is_causal. Otherwise the last query is aligned with the last key, as in "
+                         "FlashAttention.",
+                  .type = AttrType::kBool,
+                  .default_value = false},
+                 {.name = "split_lse",
+                  .doc = "Whether to return the two parts of lse = m + log(z) separately, along a "
+                         "last axis of size 2. m is the largest score, and z is the sum of "
+                         "exp(score - m).",
+                  .type = AttrType::kBool,
+                  .default_value = false}},
             .exactness = Exactness::kBounded,
             .backends = Backends::kCpu,
             .torch_npu_names = {{.name = "npu_fused_infer_attention_score"},
@@ -317,10 +328,11 @@ const OpDef& attention_backward::def() {
             .cann_name = "FlashAttentionScoreGrad",
             .summary = "Computes the gradients of attention's query, key and value",
             .description =
-                "With the weights p = exp(score - lse) and ds = scale * p * (dy @ value.T - sum(dy "
-                "* y)), they are dquery = ds @ key, dkey = ds.T @ query and dvalue = p.T @ dy. The "
-                "last two are summed over the query heads that share a key head. Rows that are not "
-                "in use get zeros. The optional arguments must be those that attention was given.",
+                "Let p = exp(score - lse) be the softmax weights, and ds = scale * p * (dy @ "
+                "value.T - sum(dy * y)). Then dquery = ds @ key, dkey = ds.T @ query and dvalue = "
+                "p.T @ dy. The last two are summed over the query heads that share a key head. "
+                "Rows that are not in use get zeros. The optional arguments must be the same as in "
+                "the call to attention.",
             .inputs =
                 {{.name = "query",
                   .doc = "[B, Sq, H, D], or [Tq, H, D] for packed sequences; float32, float16 or "
@@ -332,15 +344,21 @@ const OpDef& attention_backward::def() {
                   .min_rank = 3,
                   .max_rank = 4},
                  {.name = "value",
-                  .doc = "Like key, with any head size Dv.",
+                  .doc = "Like key, but its head size Dv may differ from D.",
                   .min_rank = 3,
                   .max_rank = 4},
                  {.name = "y",
                   .doc = "The first result of attention.",
                   .min_rank = 3,
                   .max_rank = 4},
-                 {.name = "lse", .doc = "Its second result.", .min_rank = 2, .max_rank = 4},
-                 {.name = "dy", .doc = "Like y, its gradient.", .min_rank = 3, .max_rank = 4},
+                 {.name = "lse",
+                  .doc = "The second result of attention.",
+                  .min_rank = 2,
+                  .max_rank = 4},
+                 {.name = "dy",
+                  .doc = "The gradient of y, with the same shape and dtype.",
+                  .min_rank = 3,
+                  .max_rank = 4},
                  {.name = "cu_seqlens_q",
                   .doc = "As in attention.",
                   .arity = Arity::kOptional,
@@ -371,9 +389,9 @@ const OpDef& attention_backward::def() {
                   .arity = Arity::kOptional,
                   .min_rank = 4,
                   .max_rank = 4}},
-            .outputs = {{.name = "dquery", .doc = "Like query."},
-                        {.name = "dkey", .doc = "Like key."},
-                        {.name = "dvalue", .doc = "Like value."}},
+            .outputs = {{.name = "dquery", .doc = "Same shape and dtype as query."},
+                        {.name = "dkey", .doc = "Same shape and dtype as key."},
+                        {.name = "dvalue", .doc = "Same shape and dtype as value."}},
             .attrs = {{.name = "scale",
                        .doc = "As in attention.",
                        .type = AttrType::kFloat,
@@ -415,36 +433,38 @@ const OpDef& scatter_pa_kv_cache::def() {
             .cann_name = "ScatterPaKvCache",
             .summary = "Writes the keys and values of new tokens into a paged KV cache, in place",
             .description =
-                "With P tokens in a block, token t is copied bit for bit to block slot_mapping[t] "
-                "/ P, position slot_mapping[t] % P. The rest of the caches stays as it is.",
-            .inputs = {{.name = "key",
-                        .doc = "[T, heads, D], of a float or an integer of up to 32 bits. Each "
-                               "cache has its tokens' dtype.",
-                        .min_rank = 3,
-                        .max_rank = 3},
-                       {.name = "value",
-                        .doc = "[T, heads, Dv], of key's dtype. Without `soc`, int8 keys may also "
-                               "have 16-bit float values.",
-                        .min_rank = 3,
-                        .max_rank = 3},
-                       {.name = "key_cache",
-                        .doc = "[blocks, P, heads, D] in \"plain\" mode. In \"nz\" mode it is "
-                               "[blocks, heads, D / C, P, C], or that with axes 1 and 2 merged, "
-                               "where C is 32 for 8-bit types and otherwise 16.",
-                        .min_rank = 4,
-                        .max_rank = 5,
-                        .mutated = true},
-                       {.name = "value_cache",
-                        .doc = "Like key_cache, with Dv for D.",
-                        .min_rank = 4,
-                        .max_rank = 5,
-                        .mutated = true},
-                       {.name = "slot_mapping",
-                        .doc = "int32 or int64 [T]. A token with a negative slot is skipped. If a "
-                               "slot is repeated, the last of its tokens wins on the CPU, and on a "
-                               "GPU the slot's contents are unspecified.",
-                        .min_rank = 1,
-                        .max_rank = 1}},
+                "With P tokens per block, token t is copied bit for bit to block slot_mapping[t] / "
+                "P, at position slot_mapping[t] % P. The rest of each cache is unchanged.",
+            .inputs =
+                {{.name = "key",
+                  .doc = "[T, heads, D], for T tokens and the head size D. It may have a float or "
+                         "integer dtype of up to 32 bits. key_cache must have the dtype of key, "
+                         "and value_cache that of value.",
+                  .min_rank = 3,
+                  .max_rank = 3},
+                 {.name = "value",
+                  .doc = "[T, heads, Dv], of key's dtype. If `soc` is not given, int8 keys may "
+                         "also be combined with 16-bit float values.",
+                  .min_rank = 3,
+                  .max_rank = 3},
+                 {.name = "key_cache",
+                  .doc = "[blocks, P, heads, D] in \"plain\" mode. In \"nz\" mode it is [blocks, "
+                         "heads, D / C, P, C], where C is 32 for 8-bit dtypes and 16 for the "
+                         "others. Axes 1 and 2 of that shape may be merged into one.",
+                  .min_rank = 4,
+                  .max_rank = 5,
+                  .mutated = true},
+                 {.name = "value_cache",
+                  .doc = "Like key_cache, but with the head size Dv.",
+                  .min_rank = 4,
+                  .max_rank = 5,
+                  .mutated = true},
+                 {.name = "slot_mapping",
+                  .doc = "int32 or int64 [T], the cache slot of each token. A token with a "
+                         "negative slot is skipped. If several tokens have the same slot, the last "
+                         "one wins on the CPU, and on a GPU the slot's contents are unspecified.",
+                  .min_rank = 1,
+                  .max_rank = 1}},
             .outputs = {},
             .attrs = {{.name = "cache_mode",
                        .doc = "The layout of the caches.",
@@ -467,12 +487,16 @@ const OpDef& depthwise_conv::def() {
         return Signature{
             .name = "depthwise_conv",
             .cann_name = "DepthwiseConv2D",
-            .summary = "Convolves each channel of int8 images with a kernel of its own",
+            .summary = "Convolves each channel of int8 images with its own kernel",
             .description =
-                "y[n, i, j, c] = bias[c] + the sum over the taps (u, v) of weight[u, v, c] times "
-                "the pixel under that tap. It is exact in int32, which wraps.",
+                "y[n, i, j, c] is bias[c] plus the sum, over the kernel's elements (u, v), of "
+                "weight[u, v, c] times the pixel under that element. The sum is computed in int32, "
+                "and wraps on overflow.",
             .inputs =
-                {{.name = "x", .doc = "int8 [N, H, W, C].", .min_rank = 4, .max_rank = 4},
+                {{.name = "x",
+                  .doc = "int8 [N, H, W, C]: batch, height, width and channels.",
+                  .min_rank = 4,
+                  .max_rank = 4},
                  {.name = "weight",
                   .doc =
                       "int8 [kernel_h, kernel_w, C], with kernel_h and kernel_w from 1 to 65535.",
@@ -483,21 +507,24 @@ const OpDef& depthwise_conv::def() {
                   .arity = Arity::kOptional,
                   .min_rank = 1,
                   .max_rank = 1}},
-            .outputs = {{.name = "y", .doc = "int32 [N, H', W', C]."}},
+            .outputs =
+                {{.name = "y",
+                  .doc =
+                      "int32 [N, H', W', C], where H' and W' are the output's height and width."}},
             .attrs = {{.name = "stride_h",
-                       .doc = "The step between the kernel's positions along the height.",
+                       .doc = "The stride along the height.",
                        .type = AttrType::kInt,
                        .default_value = int64_t{1}},
                       {.name = "stride_w",
-                       .doc = "The step between the kernel's positions along the width.",
+                       .doc = "The stride along the width.",
                        .type = AttrType::kInt,
                        .default_value = int64_t{1}},
                       {.name = "dilation_h",
-                       .doc = "The step between the kernel's taps along the height.",
+                       .doc = "The spacing of the kernel's elements along the height.",
                        .type = AttrType::kInt,
                        .default_value = int64_t{1}},
                       {.name = "dilation_w",
-                       .doc = "The step between the kernel's taps along the width.",
+                       .doc = "The spacing of the kernel's elements along the width.",
                        .type = AttrType::kInt,
                        .default_value = int64_t{1}},
                       {.name = "pad_top",
@@ -517,7 +544,7 @@ const OpDef& depthwise_conv::def() {
                        .type = AttrType::kInt,
                        .default_value = int64_t{0}},
                       {.name = "pad_value",
-                       .doc = "The int8 value that padding has.",
+                       .doc = "The int8 value to pad with.",
                        .type = AttrType::kInt,
                        .default_value = int64_t{0}}},
             .exactness = Exactness::kSameBits,
@@ -536,12 +563,18 @@ const OpDef& im2col::def() {
         return Signature{
             .name = "im2col",
             .cann_name = "Im2col",
-            .summary = "Lays out the patches of images, so that a convolution is a matrix product",
+            .summary = "Rearranges image patches into rows, so that a convolution becomes a matmul",
             .description =
-                "Copies the patch under each position of the kernel into a row. The quant_matmul "
-                "of those rows with a weight in the same order is the convolution.",
-            .inputs = {{.name = "x", .doc = "int8 [N, H, W, C].", .min_rank = 4, .max_rank = 4}},
-            .outputs = {{.name = "y", .doc = "int8 [N, H', W', kernel_h * kernel_w * C]."}},
+                "Copies the patch under each position of the kernel into one row. To get the "
+                "convolution, pass those rows to quant_matmul with a weight whose rows are in the "
+                "same order.",
+            .inputs = {{.name = "x",
+                        .doc = "int8 [N, H, W, C]: batch, height, width and channels.",
+                        .min_rank = 4,
+                        .max_rank = 4}},
+            .outputs = {{.name = "y",
+                         .doc = "int8 [N, H', W', kernel_h * kernel_w * C], where H' and W' are "
+                                "the output's height and width."}},
             .attrs = {{.name = "kernel_h",
                        .doc = "The kernel's height.",
                        .type = AttrType::kInt,
@@ -551,19 +584,19 @@ const OpDef& im2col::def() {
                        .type = AttrType::kInt,
                        .default_value = int64_t{1}},
                       {.name = "stride_h",
-                       .doc = "The step between the kernel's positions along the height.",
+                       .doc = "The stride along the height.",
                        .type = AttrType::kInt,
                        .default_value = int64_t{1}},
                       {.name = "stride_w",
-                       .doc = "The step between the kernel's positions along the width.",
+                       .doc = "The stride along the width.",
                        .type = AttrType::kInt,
                        .default_value = int64_t{1}},
                       {.name = "dilation_h",
-                       .doc = "The step between the kernel's taps along the height.",
+                       .doc = "The spacing of the kernel's elements along the height.",
                        .type = AttrType::kInt,
                        .default_value = int64_t{1}},
                       {.name = "dilation_w",
-                       .doc = "The step between the kernel's taps along the width.",
+                       .doc = "The spacing of the kernel's elements along the width.",
                        .type = AttrType::kInt,
                        .default_value = int64_t{1}},
                       {.name = "pad_top",
@@ -583,7 +616,7 @@ const OpDef& im2col::def() {
                        .type = AttrType::kInt,
                        .default_value = int64_t{0}},
                       {.name = "pad_value",
-                       .doc = "The int8 value that padding has.",
+                       .doc = "The int8 value to pad with.",
                        .type = AttrType::kInt,
                        .default_value = int64_t{0}}},
             .exactness = Exactness::kSameBits,
@@ -602,14 +635,17 @@ const OpDef& foreach_expm1::def() {
         return Signature{
             .name = "foreach_expm1",
             .cann_name = "ForeachExpm1",
-            .summary = "e^x - 1 on every tensor of a list",
+            .summary = "Computes e^x - 1 for every tensor in a list",
             .description =
-                "y[i] = e^x[i] - 1, at most 1 ulp from the correctly rounded result. With out=x it "
-                "works in place.",
+                "y[i] = e^x[i] - 1, at most 1 ulp (unit in the last place) from the correctly "
+                "rounded result. Pass out=x to work in place.",
             .inputs = {{.name = "x",
                         .doc = "Tensors of any shapes and one dtype: float32, float16 or bfloat16.",
                         .arity = Arity::kList}},
-            .outputs = {{.name = "y", .doc = "Like x.", .arity = Arity::kList, .in_place_of = 0}},
+            .outputs = {{.name = "y",
+                         .doc = "One tensor for each in x, with the same shape and dtype.",
+                         .arity = Arity::kList,
+                         .in_place_of = 0}},
             .attrs = {},
             .exactness = Exactness::kSameBits,
             .backends = Backends::kCpuAndCuda,
@@ -627,32 +663,34 @@ const OpDef& la_preprocess::def() {
         return Signature{
             .name = "la_preprocess",
             .cann_name = "LaPreprocess",
-            .summary = "Swaps the token and head axes of q, k and v, pads them, and emits float16",
+            .summary =
+                "Swaps the token and head axes of q, k and v, pads them, and casts to float16",
             .description =
-                "Turns each [B, S, N, D] into float16 [B, N, P, D]. P is that input's S rounded up "
-                "to a multiple of align_len, and the padding is zero.",
+                "Prepares the inputs of MindIE-SD's laser attention. Each input of shape [B, S, N, "
+                "D] (batch, tokens, heads, head size) becomes float16 [B, N, P, D]. P is that "
+                "input's S rounded up to a multiple of align_len, and the padding is zero.",
             .inputs = {{.name = "query",
                         .doc = "float16 or bfloat16 [B, S, N, D].",
                         .min_rank = 4,
                         .max_rank = 4},
                        {.name = "key",
-                        .doc = "Has query's dtype, and sizes of its own.",
+                        .doc = "Has query's dtype. Its sizes may differ from query's.",
                         .min_rank = 4,
                         .max_rank = 4},
                        {.name = "value",
-                        .doc = "Has query's dtype, and sizes of its own.",
+                        .doc = "Has query's dtype. Its sizes may differ from query's.",
                         .min_rank = 4,
                         .max_rank = 4}},
             .outputs = {{.name = "out_query", .doc = "float16 [B, N, P, D], from query."},
                         {.name = "out_key", .doc = "float16 [B, N, P, D], from key."},
                         {.name = "out_value", .doc = "float16 [B, N, P, D], from value."}},
             .attrs = {{.name = "align_len",
-                       .doc = "The multiple that S is padded to.",
+                       .doc = "S is padded to a multiple of this.",
                        .type = AttrType::kInt,
                        .default_value = int64_t{256}}},
             .exactness = Exactness::kSameBits,
             .backends = Backends::kCpuAndCuda,
-            .torch_npu_names = {},
+            .torch_npu_names = {{.name = "mindiesd.la_preprocess"}},
             .aclnn_names = {{.name = "aclnnLaPreprocess"}},
             .onnx_domain = "foothill"};
       },
@@ -667,50 +705,52 @@ const OpDef& grouped_matmul::def() {
             .name = "grouped_matmul",
             .cann_name = "GroupedMatmul",
             .summary =
-                "Multiplies each group of int8 rows by its expert's weight, and scales the product",
+                "Multiplies each group of int8 rows by its MoE expert's weight, and scales the "
+                "result",
             .description =
-                "y = (x @ weight[e] + bias[e]) * scale[e] * pertoken_scale, for the consecutive "
-                "rows of each expert e.",
+                "The rows of x form consecutive groups, one for each of E experts. For the rows of "
+                "expert e, y = (x @ weight[e] + bias[e]) * scale[e] * pertoken_scale.",
             .inputs =
                 {{.name = "x",
                   .doc =
-                      "int8 [T, K]. Rows past the last group are not read, and come out as zeros.",
+                      "int8 [T, K]. Rows after the last group are not read, and come out as zeros.",
                   .min_rank = 2,
                   .max_rank = 2},
                  {.name = "weight",
-                  .doc = "One int8 [E, K, N], or a list of E [K, N]. It is read where it lies, and "
-                         "may be packed.",
+                  .doc = "One int8 tensor [E, K, N], or a list of E tensors [K, N]. It is not "
+                         "copied as a whole, and may be the result of pack_weight.",
                   .arity = Arity::kList,
                   .min_rank = 2,
                   .max_rank = 3,
                   .may_be_packed = true},
                  {.name = "group_list",
-                  .doc = "int64, the rows of each expert in the form that group_list_type names.",
+                  .doc = "int64, which says how many rows each expert has, in the form that "
+                         "group_list_type names.",
                   .min_rank = 1,
                   .max_rank = 2},
                  {.name = "scale",
-                  .doc =
-                      "[E, N], for any output but int32. It is float32, or bfloat16 for bfloat16 "
-                      "output, or for int8 output int64 with float32 bits in the low half.",
+                  .doc = "float32 [E, N], for any output dtype but int32. For bfloat16 output it "
+                         "may be bfloat16. For int8 output it may be int64, with the bits of a "
+                         "float32 in the low 32 bits.",
                   .arity = Arity::kOptional},
                  {.name = "pertoken_scale",
-                  .doc = "float32 [T], for float output.",
+                  .doc = "float32 [T], one scale per row. Only for float output.",
                   .arity = Arity::kOptional},
                  {.name = "bias",
                   .doc = "int32 [E, N], added before scaling.",
                   .arity = Arity::kOptional}},
             .outputs = {{.name = "y", .doc = "[T, N].", .dtype_attr = 1}},
-            .attrs = {{.name = "group_list_type",
-                       .doc =
-                           "\"totals\" is [E], the row at which each group ends. \"counts\" is "
-                           "[E], the rows in each. \"pairs\" is [E, 2], an expert and its count.",
-                       .type = AttrType::kChoice,
-                       .default_value = Choice(GroupListType::kTotals),
-                       .choices = {"totals", "counts", "pairs"}},
-                      {.name = "output_dtype",
-                       .doc = "int32, bfloat16, float16 or int8.",
-                       .type = AttrType::kDType,
-                       .default_value = DType::kInt32}},
+            .attrs =
+                {{.name = "group_list_type",
+                  .doc = "\"totals\" is [E], the cumulative sum of the row counts. \"counts\" is "
+                         "[E], the row counts. \"pairs\" is [E, 2], pairs of expert and row count.",
+                  .type = AttrType::kChoice,
+                  .default_value = Choice(GroupListType::kTotals),
+                  .choices = {"totals", "counts", "pairs"}},
+                 {.name = "output_dtype",
+                  .doc = "int32, bfloat16, float16 or int8.",
+                  .type = AttrType::kDType,
+                  .default_value = DType::kInt32}},
             .exactness = Exactness::kSameBits,
             .backends = Backends::kCpuAndCuda,
             .torch_npu_names = {{.name = "npu_grouped_matmul"}},
@@ -731,34 +771,35 @@ const OpDef& grouped_matmul_float::def() {
         return Signature{
             .name = "grouped_matmul_float",
             .cann_name = "GroupedMatmul",
-            .summary = "Multiplies each group of float rows by its expert's weight",
+            .summary = "Multiplies each group of float rows by its MoE expert's weight",
             .description =
-                "y = x @ weight[e] + bias[e], for the consecutive rows of each expert e, summed in "
-                "float32. Before it is rounded to y's dtype, an element is within (K + 2) * 2^-24 "
-                "* (|x| @ |weight[e]| + |bias[e]|) of the exact value, unless a sum overflows or "
-                "underflows.",
+                "The rows of x form consecutive groups, one for each of E experts. For the rows of "
+                "expert e, y = x @ weight[e] + bias[e], accumulated in float32. Before it is "
+                "rounded to y's dtype, an element is within (K + 2) * 2^-24 * (|x| @ |weight[e]| + "
+                "|bias[e]|) of the exact value, unless a sum overflows or underflows.",
             .inputs =
                 {{.name = "x",
-                  .doc = "float32, float16 or bfloat16 [T, K]. Rows past the last group are not "
+                  .doc = "float32, float16 or bfloat16 [T, K]. Rows after the last group are not "
                          "read, and come out as zeros.",
                   .min_rank = 2,
                   .max_rank = 2},
                  {.name = "weight",
-                  .doc = "One [E, K, N], or a list of E [K, N], of x's dtype. It is read where it "
-                         "lies. For groups_along_k it is one [K, N].",
+                  .doc = "One tensor [E, K, N], or a list of E tensors [K, N], of x's dtype. It is "
+                         "not copied as a whole. With groups_along_k it is one tensor [K, N].",
                   .arity = Arity::kList,
                   .min_rank = 2,
                   .max_rank = 3},
                  {.name = "group_list",
-                  .doc = "int64, the rows of each expert in the form that group_list_type names.",
+                  .doc = "int64, which says how many rows each expert has, in the form that "
+                         "group_list_type names.",
                   .min_rank = 1,
                   .max_rank = 2},
                  {.name = "bias",
                   .doc = "[E, N], of x's dtype or float32.",
                   .arity = Arity::kOptional}},
             .outputs = {{.name = "y",
-                         .doc =
-                             "[T, N], or for groups_along_k [E, T, N], of x's dtype or float32."}},
+                         .doc = "[T, N], or [E, T, N] with groups_along_k. It has x's dtype, or "
+                                "float32 with float32_output."}},
             .attrs = {{.name = "group_list_type",
                        .doc = "As in grouped_matmul.",
                        .type = AttrType::kChoice,
@@ -769,14 +810,15 @@ const OpDef& grouped_matmul_float::def() {
                        .type = AttrType::kBool,
                        .default_value = false},
                       {.name = "groups_along_k",
-                       .doc = "Whether group_list cuts K and not the rows, as for a weight's "
-                              "gradient: y[e] = x[:, a:b] @ weight[a:b] for the range of group e. "
-                              "It takes totals or counts, and no bias.",
+                       .doc = "Whether group_list splits K instead of the rows, as the gradient of "
+                              "the weights requires. If group e covers the range a:b, then y[e] = "
+                              "x[:, a:b] @ weight[a:b]. group_list_type must be \"totals\" or "
+                              "\"counts\", and bias must be absent.",
                        .type = AttrType::kBool,
                        .default_value = false}},
             .exactness = Exactness::kBounded,
             .backends = Backends::kCpu,
-            .torch_npu_names = {},
+            .torch_npu_names = {{.name = "npu_grouped_matmul"}},
             .aclnn_names = {}};
       },
       implementation);
@@ -789,16 +831,18 @@ const OpDef& pack_int4::def() {
         return Signature{
             .name = "pack_int4",
             .cann_name = "ConvertWeightToINT4Pack",
-            .summary = "Packs 4-bit values eight to a word",
+            .summary = "Packs eight 4-bit values into each int32",
             .description =
-                "Element 8j + i of a row goes to bits 4i to 4i + 3 of word j. Nothing is rounded "
-                "or checked.",
-            .inputs = {{.name = "weight",
-                        .doc = "[..., N], with N a multiple of 8. An int32 gives its low 4 bits. A "
-                               "float32 gives the float4_e2m1 code that has its sign, exponent and "
-                               "first mantissa bit, or 0 if there is none.",
-                        .min_rank = 2,
-                        .max_rank = 3}},
+                "Element 8j + i of a row goes to bits 4i to 4i + 3 of output element j. Values are "
+                "neither rounded nor checked for range.",
+            .inputs =
+                {{.name = "weight",
+                  .doc =
+                      "int32 or float32 [..., N], where N is a multiple of 8. From an int32, the "
+                      "low 4 bits are kept. A float32 becomes the float4_e2m1 value with the same "
+                      "sign, exponent and first mantissa bit, or 0 if there is no such value.",
+                  .min_rank = 2,
+                  .max_rank = 3}},
             .outputs = {{.name = "y", .doc = "int32 [..., N / 8]."}},
             .attrs = {},
             .exactness = Exactness::kSameBits,
@@ -816,31 +860,33 @@ const OpDef& quant_matmul::def() {
         return Signature{
             .name = "quant_matmul",
             .cann_name = "QuantBatchMatmulV3",
-            .summary = "Multiplies int8 matrices exactly, and scales the product",
+            .summary = "Computes an exact int8 matmul, and scales the result",
             .description =
-                "y = (x1 @ x2 + int32 bias) * scale * pertoken_scale + float bias. The product is "
+                "y = (x1 @ x2 + int32 bias) * scale * pertoken_scale + float bias. x1 @ x2 is "
                 "exact in int32.",
-            .inputs = {{.name = "x1", .doc = "int8 [..., T, K].", .min_rank = 2, .max_rank = 6},
-                       {.name = "x2",
-                        .doc = "int8 [..., K, N], or the result of pack_weight, which is faster. "
-                               "Batch axes broadcast.",
-                        .min_rank = 2,
-                        .max_rank = 6,
-                        .may_be_packed = true},
-                       {.name = "scale",
-                        .doc = "float32 [N] or [1]. Ignored for int32 output, and required for the "
-                               "others. With bfloat16 output it may be bfloat16, and with float16 "
-                               "or int8 output int64 with float32 bits in the low half.",
-                        .arity = Arity::kOptional},
-                       {.name = "pertoken_scale",
-                        .doc = "float32 [T] or [..., T], for float output.",
-                        .arity = Arity::kOptional},
-                       {.name = "bias",
-                        .doc = "[N]; int32, or for float output any float type.",
-                        .arity = Arity::kOptional},
-                       {.name = "offset",
-                        .doc = "float32 [N] or [1], added before rounding to int8 output.",
-                        .arity = Arity::kOptional}},
+            .inputs =
+                {{.name = "x1", .doc = "int8 [..., T, K].", .min_rank = 2, .max_rank = 6},
+                 {.name = "x2",
+                  .doc = "int8 [..., K, N], or the result of pack_weight, which is faster. Batch "
+                         "axes broadcast.",
+                  .min_rank = 2,
+                  .max_rank = 6,
+                  .may_be_packed = true},
+                 {.name = "scale",
+                  .doc = "float32 [N] or [1]. It is ignored for int32 output, and required "
+                         "otherwise. For bfloat16 output it may be bfloat16. For float16 or int8 "
+                         "output it may be int64, with the bits of a float32 in the low 32 bits.",
+                  .arity = Arity::kOptional},
+                 {.name = "pertoken_scale",
+                  .doc = "float32 [T] or [..., T], one scale per row. Only for float output.",
+                  .arity = Arity::kOptional},
+                 {.name = "bias",
+                  .doc = "[N]. An int32 bias is added before scaling. For float output it may "
+                         "instead have any float dtype, and is then added after scaling.",
+                  .arity = Arity::kOptional},
+                 {.name = "offset",
+                  .doc = "float32 [N] or [1], for int8 output. It is added before rounding.",
+                  .arity = Arity::kOptional}},
             .outputs = {{.name = "y", .doc = "[..., T, N].", .dtype_attr = 0}},
             .attrs = {{.name = "output_dtype",
                        .doc = "int32, bfloat16, float16 or int8.",
@@ -865,59 +911,62 @@ const OpDef& quant_matmul_float::def() {
         return Signature{
             .name = "quant_matmul_float",
             .cann_name = "QuantBatchMatmulV3",
-            .summary = "Multiplies matrices of 8-bit or 4-bit floats, with plain or MX scales",
+            .summary = "Computes a matmul of 8-bit or 4-bit floats, with ordinary or MX scales",
             .description =
-                "y = (x @ weight) * scale * pertoken_scale + bias, summed in float32. A uint8 "
-                "scale is MX: its E8M0 bytes multiply their operand first, 32 values of K each. "
-                "Before it is rounded to y's dtype, an element is within (K + 4) * 2^-24 of the "
-                "exact value, relative to the same formula of absolute values, unless something "
+                "y = (x @ weight) * scale * pertoken_scale + bias, accumulated in float32. A uint8 "
+                "scale is an MX (microscaling) scale: each byte is an E8M0 power of two, which "
+                "multiplies 32 values of its operand along K before the matmul. Let A be the same "
+                "formula evaluated on absolute values. Before it is rounded to y's dtype, an "
+                "element is within (K + 4) * 2^-24 * A of the exact value, unless something "
                 "overflows or underflows.",
-            .inputs = {{.name = "x",
-                        .doc = "float8_e4m3fn or float8_e5m2 [T, K], or uint8 that holds x_format, "
-                               "packed along K.",
-                        .min_rank = 2,
-                        .max_rank = 2},
-                       {.name = "weight",
-                        .doc = "float8_e4m3fn or float8_e5m2 [K, N], or uint8 that holds "
-                               "weight_format. For experts it is [E, K, N] or a list.",
-                        .arity = Arity::kList,
-                        .min_rank = 2,
-                        .max_rank = 3},
-                       {.name = "group_list",
-                        .doc = "int64, the rows of each expert as in grouped_matmul. With it there "
-                               "is a weight for each expert, and the parameters that go by column "
-                               "have a leading axis E.",
-                        .arity = Arity::kOptional,
-                        .min_rank = 1,
-                        .max_rank = 2},
-                       {.name = "scale",
-                        .doc = "[N], or [1] for all experts, of float32 or of int64 with float32 "
-                               "bits in the low half. For MX it is uint8 [ceil(K / 64), N, 2].",
-                        .arity = Arity::kOptional},
-                       {.name = "pertoken_scale",
-                        .doc = "float32 [T] or [1]. For MX it is uint8 [T, ceil(K / 64), 2].",
-                        .arity = Arity::kOptional},
-                       {.name = "bias",
-                        .doc = "[N], of any float type.",
-                        .arity = Arity::kOptional}},
+            .inputs =
+                {{.name = "x",
+                  .doc = "float8_e4m3fn or float8_e5m2 [T, K], or uint8 that holds values of "
+                         "x_format. 4-bit values are packed along K.",
+                  .min_rank = 2,
+                  .max_rank = 2},
+                 {.name = "weight",
+                  .doc = "float8_e4m3fn or float8_e5m2 [K, N], or uint8 that holds values of "
+                         "weight_format. With group_list it is [E, K, N], or a list of E matrices.",
+                  .arity = Arity::kList,
+                  .min_rank = 2,
+                  .max_rank = 3},
+                 {.name = "group_list",
+                  .doc = "int64, which divides the rows among E MoE experts, as in grouped_matmul. "
+                         "Each expert then has its own weight, and the per-column parameters have "
+                         "a leading axis of size E.",
+                  .arity = Arity::kOptional,
+                  .min_rank = 1,
+                  .max_rank = 2},
+                 {.name = "scale",
+                  .doc = "The weight's scale: [N], or [1] for one value that all experts share. It "
+                         "is float32, or int64 with the bits of a float32 in the low 32 bits. An "
+                         "MX scale is uint8 [ceil(K / 64), N, 2].",
+                  .arity = Arity::kOptional},
+                 {.name = "pertoken_scale",
+                  .doc = "The scale of x: float32 [T] or [1]. An MX scale is uint8 [T, ceil(K / "
+                         "64), 2].",
+                  .arity = Arity::kOptional},
+                 {.name = "bias", .doc = "[N], of any float dtype.", .arity = Arity::kOptional}},
             .outputs = {{.name = "y", .doc = "[T, N].", .dtype_attr = 0}},
             .attrs = {{.name = "output_dtype",
                        .doc = "bfloat16, float16 or float32.",
                        .type = AttrType::kDType,
                        .default_value = DType::kBFloat16},
                       {.name = "x_format",
-                       .doc = "What a uint8 x holds: hifloat8, float4_e2m1 or float4_e1m2.",
+                       .doc = "The format of the values in a uint8 x: hifloat8, float4_e2m1 or "
+                              "float4_e1m2.",
                        .type = AttrType::kChoice,
                        .default_value = Choice(OperandFormat::kAuto),
                        .choices = {"auto", "int4", "hifloat8", "float4_e2m1", "float4_e1m2"}},
                       {.name = "weight_format",
-                       .doc = "The same for the weight.",
+                       .doc = "The same as x_format, for a uint8 weight.",
                        .type = AttrType::kChoice,
                        .default_value = Choice(OperandFormat::kAuto),
                        .choices = {"auto", "int4", "hifloat8", "float4_e2m1", "float4_e1m2"}},
                       {.name = "packed_axis",
-                       .doc = "The axis of the weight along which 4-bit values share an element: "
-                              "-1 for N, or -2 for K.",
+                       .doc =
+                           "The axis along which a 4-bit weight is packed: -1 for N, or -2 for K.",
                        .type = AttrType::kInt,
                        .default_value = int64_t{-1}},
                       {.name = "group_list_type",
@@ -927,7 +976,7 @@ const OpDef& quant_matmul_float::def() {
                        .choices = {"totals", "counts", "pairs"}}},
             .exactness = Exactness::kBounded,
             .backends = Backends::kCpu,
-            .torch_npu_names = {},
+            .torch_npu_names = {{.name = "npu_quant_matmul"}, {.name = "npu_grouped_matmul"}},
             .aclnn_names = {}};
       },
       implementation);
@@ -940,50 +989,57 @@ const OpDef& quant_matmul_int4::def() {
         return Signature{
             .name = "quant_matmul_int4",
             .cann_name = "QuantBatchMatmulV4",
-            .summary = "Multiplies int8 or int4 by int4 exactly, with a scale for each group of K",
+            .summary =
+                "Computes an exact matmul of int8 or int4 by int4, with a scale per group along K",
             .description =
-                "y = (offset + sum over g of ((x_g - zero_point) @ weight_g + int32 bias) * "
-                "scale[g]) * pertoken_scale + float bias. Each group's product is exact, and the "
-                "rest is float32 from left to right.",
-            .inputs = {{.name = "x",
-                        .doc = "int8 [T, K], or int4 that is packed along K in int32 or uint8.",
-                        .min_rank = 2,
-                        .max_rank = 2},
-                       {.name = "weight",
-                        .doc = "int4 [K, N], packed along packed_axis in int32 or uint8. For "
-                               "experts it is [E, K, N] or a list.",
-                        .arity = Arity::kList,
-                        .min_rank = 2,
-                        .max_rank = 3},
-                       {.name = "scale",
-                        .doc =
-                            "[N], [1], or [G, N] for equal groups whose size is a multiple of 8. "
-                            "It is float32, bfloat16, or int64 with float32 bits in the low half."},
-                       {.name = "group_list",
-                        .doc = "int64, the rows of each expert as in grouped_matmul. With it there "
-                               "is a weight for each expert, and the parameters that go by column "
-                               "have a leading axis E.",
-                        .arity = Arity::kOptional,
-                        .min_rank = 1,
-                        .max_rank = 2},
-                       {.name = "offset", .doc = "float32 [N].", .arity = Arity::kOptional},
-                       {.name = "pertoken_scale", .doc = "float32 [T].", .arity = Arity::kOptional},
-                       {.name = "bias",
-                        .doc = "[N], of any float type, or int32 if there is one group.",
-                        .arity = Arity::kOptional}},
+                "K is split into groups, and x_g and weight_g are the parts of the operands in "
+                "group g. y = (offset + sum over g of ((x_g - zero_point) @ weight_g + int32 bias) "
+                "* scale[g]) * pertoken_scale + float bias. Each group's matmul is exact, and the "
+                "rest is evaluated in float32 from left to right.",
+            .inputs =
+                {{.name = "x",
+                  .doc = "int8 [T, K], or int4 values packed along K in an int32 or uint8 tensor.",
+                  .min_rank = 2,
+                  .max_rank = 2},
+                 {.name = "weight",
+                  .doc = "int4 values [K, N], packed along packed_axis in an int32 or uint8 "
+                         "tensor. With group_list it is [E, K, N], or a list of E matrices.",
+                  .arity = Arity::kList,
+                  .min_rank = 2,
+                  .max_rank = 3},
+                 {.name = "scale",
+                  .doc = "[N], [1], or [G, N] for G equal groups along K, whose size must be a "
+                         "multiple of 8. It is float32, bfloat16, or int64 with the bits of a "
+                         "float32 in the low 32 bits."},
+                 {.name = "group_list",
+                  .doc = "int64, which divides the rows among E MoE experts, as in grouped_matmul. "
+                         "Each expert then has its own weight, and the per-column parameters have "
+                         "a leading axis of size E.",
+                  .arity = Arity::kOptional,
+                  .min_rank = 1,
+                  .max_rank = 2},
+                 {.name = "offset",
+                  .doc = "float32 [N], added before pertoken_scale is applied.",
+                  .arity = Arity::kOptional},
+                 {.name = "pertoken_scale",
+                  .doc = "float32 [T], one scale per row.",
+                  .arity = Arity::kOptional},
+                 {.name = "bias",
+                  .doc = "[N], of any float dtype. It may be int32 if there is only one group "
+                         "along K.",
+                  .arity = Arity::kOptional}},
             .outputs = {{.name = "y", .doc = "[T, N].", .dtype_attr = 0}},
             .attrs = {{.name = "output_dtype",
                        .doc = "bfloat16, float16 or float32.",
                        .type = AttrType::kDType,
                        .default_value = DType::kBFloat16},
                       {.name = "zero_point",
-                       .doc = "What is subtracted from x, from -127 to 127. A chip subtracts 8 "
+                       .doc = "Subtracted from x. It must be from -127 to 127. A chip subtracts 8 "
                               "from an int8 x.",
                        .type = AttrType::kInt,
                        .default_value = int64_t{0}},
                       {.name = "packed_axis",
-                       .doc = "The axis of the weight along which 4-bit values share an element: "
-                              "-1 for N, or -2 for K.",
+                       .doc = "The axis along which the weight is packed: -1 for N, or -2 for K.",
                        .type = AttrType::kInt,
                        .default_value = int64_t{-1}},
                       {.name = "group_list_type",
@@ -993,7 +1049,7 @@ const OpDef& quant_matmul_int4::def() {
                        .choices = {"totals", "counts", "pairs"}}},
             .exactness = Exactness::kSameBits,
             .backends = Backends::kCpu,
-            .torch_npu_names = {},
+            .torch_npu_names = {{.name = "npu_quant_matmul"}, {.name = "npu_grouped_matmul"}},
             .aclnn_names = {}};
       },
       implementation);
@@ -1006,50 +1062,55 @@ const OpDef& weight_quant_matmul::def() {
         return Signature{
             .name = "weight_quant_matmul",
             .cann_name = "WeightQuantBatchMatmulV2",
-            .summary = "Multiplies floats by a quantized weight",
+            .summary =
+                "Computes a matmul of 16-bit floats by a quantized weight (weight-only "
+                "quantization)",
             .description =
-                "y = x @ W + bias, summed in float32, where W = (weight + offset) * scale is "
-                "rounded to x's dtype. For float16 the sum in brackets is rounded too. Before it "
+                "y = x @ W + bias, accumulated in float32, where W = (weight + offset) * scale is "
+                "rounded to x's dtype. If x is float16, weight + offset is rounded too. Before it "
                 "is rounded to y's dtype, an element is within (K + 2) * 2^-24 * (|x| @ |W| + "
                 "|bias|) of the exact value, unless a sum overflows or underflows.",
             .inputs =
                 {{.name = "x", .doc = "float16 or bfloat16 [T, K].", .min_rank = 2, .max_rank = 2},
                  {.name = "weight",
                   .doc = "int8, float8_e4m3fn or float8_e5m2 [K, N], or int32 or uint8 that holds "
-                         "weight_format. For experts it is [E, K, N] or a list.",
+                         "values of weight_format. With group_list it is [E, K, N], or a list of E "
+                         "matrices.",
                   .arity = Arity::kList,
                   .min_rank = 2,
                   .max_rank = 3},
                  {.name = "scale",
-                  .doc = "[N], [1], or [G, N] for groups of K. It has x's dtype, or is uint8 for "
-                         "E8M0."},
+                  .doc = "[N], [1], or [G, N] for G groups along K. It has x's dtype, or is uint8 "
+                         "for MX scales, whose bytes are E8M0 powers of two."},
                  {.name = "group_list",
-                  .doc = "int64, the rows of each expert as in grouped_matmul. With it there is a "
-                         "weight for each expert, and the parameters that go by column have a "
-                         "leading axis E.",
+                  .doc = "int64, which divides the rows among E MoE experts, as in grouped_matmul. "
+                         "Each expert then has its own weight, and the per-column parameters have "
+                         "a leading axis of size E.",
                   .arity = Arity::kOptional,
                   .min_rank = 1,
                   .max_rank = 2},
                  {.name = "offset",
-                  .doc = "Of scale's shape and x's dtype. It is added. A float4 weight has none.",
+                  .doc = "Added to the weight. It has scale's shape and x's dtype, and must be "
+                         "absent for a float4 weight.",
                   .arity = Arity::kOptional},
                  {.name = "bias",
                   .doc = "[N], of x's dtype or float32.",
                   .arity = Arity::kOptional}},
             .outputs = {{.name = "y", .doc = "[T, N], of x's dtype."}},
             .attrs = {{.name = "group_size",
-                       .doc = "The rows in a group, of which the last may have fewer. 0 means K / "
-                              "G, or 32 for E8M0.",
+                       .doc = "The number of weight rows that share a row of scale. The last group "
+                              "may be shorter. 0 means K / G, or 32 for MX scales.",
                        .type = AttrType::kInt,
                        .default_value = int64_t{0}},
                       {.name = "weight_format",
-                       .doc = "What an int32 or uint8 weight holds. By default int32 holds int4.",
+                       .doc = "The format of the values in an int32 or uint8 weight. By default "
+                              "int32 holds packed int4.",
                        .type = AttrType::kChoice,
                        .default_value = Choice(OperandFormat::kAuto),
                        .choices = {"auto", "int4", "hifloat8", "float4_e2m1", "float4_e1m2"}},
                       {.name = "packed_axis",
-                       .doc = "The axis of the weight along which 4-bit values share an element: "
-                              "-1 for N, or -2 for K.",
+                       .doc =
+                           "The axis along which a 4-bit weight is packed: -1 for N, or -2 for K.",
                        .type = AttrType::kInt,
                        .default_value = int64_t{-1}},
                       {.name = "group_list_type",
@@ -1072,16 +1133,18 @@ const OpDef& moe_gating_top_k::def() {
         return Signature{
             .name = "moe_gating_top_k",
             .cann_name = "MoeGatingTopK",
-            .summary = "Routes each token to its k best experts, and weighs them",
+            .summary =
+                "Chooses the top k MoE experts for each token, and computes their routing weights",
             .description =
-                "The scores are the softmax or the sigmoid of x, in float32. Experts are ranked by "
-                "score + bias. They are cut into group_count equal runs, of which the best k_group "
-                "are kept, and the best k experts in those are chosen. Ties go to the lower index, "
-                "and NaN ranks first. An expert's weight is its score, without the bias.",
+                "The scores are the softmax or the sigmoid of x, in float32, and experts are "
+                "ranked by score + bias. The experts are split into group_count consecutive groups "
+                "of equal size, and the best k_group groups are kept. The best k experts in those "
+                "groups are chosen. Ties go to the lower index, and NaN ranks highest. An expert's "
+                "weight is its score, without the bias.",
             .inputs =
                 {{.name = "x",
-                  .doc = "float32, float16 or bfloat16 [T, E], the router's logits. E is at most "
-                         "65536.",
+                  .doc = "float32, float16 or bfloat16 [T, E], the router's logits for T tokens "
+                         "and E experts. E must be at most 65536.",
                   .min_rank = 2,
                   .max_rank = 2},
                  {.name = "bias",
@@ -1094,7 +1157,8 @@ const OpDef& moe_gating_top_k::def() {
                         {.name = "expert_idx",
                          .doc = "int32 [T, k], the chosen experts, best first."},
                         {.name = "scores",
-                         .doc = "float32 [T, E], with output_scores.",
+                         .doc = "float32 [T, E], the scores of all the experts. It is returned "
+                                "only with output_scores.",
                          .arity = Arity::kOptional}},
             .attrs = {{.name = "k",
                        .doc = "The number of experts for each token, at most 2048.",
@@ -1114,22 +1178,22 @@ const OpDef& moe_gating_top_k::def() {
                        .type = AttrType::kInt,
                        .default_value = int64_t{1}},
                       {.name = "group_ranking",
-                       .doc = "A group ranks by its best expert with \"max\", and by the sum of "
-                              "its best two with \"top2_sum\".",
+                       .doc = "\"max\" ranks a group by its best expert, and \"top2_sum\" by the "
+                              "sum of its best two.",
                        .type = AttrType::kChoice,
                        .default_value = Choice(GroupRanking::kMax),
                        .choices = {"max", "top2_sum"}},
                       {.name = "renormalize",
                        .doc = "Whether to divide the weights by their sum plus epsilon. They are "
-                              "summed best first.",
+                              "summed from best to worst.",
                        .type = AttrType::kBool,
                        .default_value = false},
                       {.name = "epsilon",
-                       .doc = "Keeps that divisor from being zero.",
+                       .doc = "Added to the sum in renormalize, to avoid dividing by zero.",
                        .type = AttrType::kFloat,
                        .default_value = 1e-20},
                       {.name = "scale",
-                       .doc = "Multiplies the weights last.",
+                       .doc = "Multiplies the weights, as the last step.",
                        .type = AttrType::kFloat,
                        .default_value = 1.0},
                       {.name = "output_scores",
@@ -1152,76 +1216,81 @@ const OpDef& moe_init_routing::def() {
         return Signature{
             .name = "moe_init_routing",
             .cann_name = "MoeInitRoutingV3",
-            .summary = "Sorts the tokens' rows by expert, and may quantize them",
+            .summary = "Sorts tokens by MoE expert, and optionally quantizes them",
             .description =
-                "Sorts the T * k pairs of token and slot by expert, stably, and gives each pair of "
-                "an active expert its token's row. Rows and scales that belong to no pair are "
-                "zero.",
-            .inputs = {{.name = "x",
-                        .doc = "[T, H]; float32, float16 or bfloat16, or if it is only copied an "
-                               "8-bit type.",
-                        .min_rank = 2,
-                        .max_rank = 2},
-                       {.name = "expert_idx",
-                        .doc = "int32 [T, k], the experts of each token. -1 is none.",
-                        .min_rank = 2,
-                        .max_rank = 2},
-                       {.name = "scale",
-                        .doc =
-                            "float32. In quant_mode \"none\" it is [T], and is carried along with "
-                            "the rows. In \"static\" it is [1], for rint(x * scale + offset). In "
-                            "\"dynamic\" it is [1, H] or a row per active expert, and smooths x "
-                            "before each row is quantized by its own range, as it does in "
-                            "\"int4\". The MX modes take none. An 8-bit x that is copied may "
-                            "instead have MX scales, uint8 [T, ceil(H / 64), 2], where H is twice "
-                            "the width of a uint8 or int8 x, which holds float4.",
-                        .arity = Arity::kOptional},
-                       {.name = "offset",
-                        .doc = "float32 [1], in quant_mode \"static\".",
-                        .arity = Arity::kOptional}},
+                "Each of T tokens has chosen k experts, which makes T * k pairs of token and "
+                "expert. The pairs are sorted by expert with a stable sort. Each pair whose expert "
+                "is active gets one output row, which holds its token. The remaining rows and "
+                "their scales are zero.",
+            .inputs =
+                {{.name = "x",
+                  .doc = "float32, float16 or bfloat16 [T, H]. In quant_mode \"none\" it may also "
+                         "have an 8-bit dtype.",
+                  .min_rank = 2,
+                  .max_rank = 2},
+                 {.name = "expert_idx",
+                  .doc = "int32 [T, k], the experts of each token. -1 means no expert.",
+                  .min_rank = 2,
+                  .max_rank = 2},
+                 {.name = "scale",
+                  .doc = "float32, with a meaning that depends on quant_mode. In \"none\" it is "
+                         "[T], and is reordered along with the rows. In \"static\" it is [1], and "
+                         "the rows are rint(x * scale + offset). In \"dynamic\" and \"int4\" it is "
+                         "[1, H], or has one row per active expert, and multiplies x before "
+                         "quantization. In the MX modes it must be absent. In \"none\", an 8-bit x "
+                         "may instead have MX scales, uint8 [T, ceil(H / 64), 2]. A uint8 or int8 "
+                         "x is then read as packed float4, so H is twice its number of columns.",
+                  .arity = Arity::kOptional},
+                 {.name = "offset",
+                  .doc = "float32 [1], in quant_mode \"static\".",
+                  .arity = Arity::kOptional}},
             .outputs = {{.name = "expanded_x",
-                         .doc =
-                             "[T * k, H], the sorted rows: copies, or codes. 4-bit codes halve H."},
+                         .doc = "[T * k, H], the rows sorted by expert, either copied or "
+                                "quantized. For 4-bit formats the last axis has size H / 2."},
                         {.name = "row_idx",
                          .doc = "int32 [T * k], in the form that row_idx_type names."},
-                        {.name = "group_list", .doc = "int64, the rows of each active expert."},
+                        {.name = "group_list",
+                         .doc = "int64, which says how many rows each active expert has, in the "
+                                "form that group_list_type names."},
                         {.name = "expanded_scale",
-                         .doc = "float32, one per row of expanded_x; or MX scales, uint8 [T * k, "
-                                "ceil(H / 64), 2]."}},
-            .attrs =
-                {{.name = "expert_num",
-                  .doc = "The number of experts, which must be given.",
-                  .type = AttrType::kInt,
-                  .default_value = int64_t{-1}},
-                 {.name = "expert_start",
-                  .doc = "The first active expert. Pairs of the others get no row.",
-                  .type = AttrType::kInt,
-                  .default_value = int64_t{0}},
-                 {.name = "expert_end",
-                  .doc = "The one after the last active expert; -1 means expert_num.",
-                  .type = AttrType::kInt,
-                  .default_value = int64_t{-1}},
-                 {.name = "active_num",
-                  .doc = "If positive, the most rows to keep.",
-                  .type = AttrType::kInt,
-                  .default_value = int64_t{-1}},
-                 {.name = "quant_mode",
-                  .doc = "Whether and how the rows are quantized.",
-                  .type = AttrType::kChoice,
-                  .default_value = Choice(RoutingQuantMode::kNone),
-                  .choices = {"none", "static", "dynamic", "int4", "mxfp8_e5m2", "mxfp8_e4m3fn",
-                              "mxfp4"}},
-                 {.name = "group_list_type",
-                  .doc = "As in grouped_matmul. \"pairs\" lists the experts that have rows first.",
-                  .type = AttrType::kChoice,
-                  .default_value = Choice(GroupListType::kTotals),
-                  .choices = {"totals", "counts", "pairs"}},
-                 {.name = "row_idx_type",
-                  .doc =
-                      "\"gather\" gives each pair's row, or -1; \"scatter\" gives each row's pair.",
-                  .type = AttrType::kChoice,
-                  .default_value = Choice(RowIdxType::kGather),
-                  .choices = {"gather", "scatter"}}},
+                         .doc = "float32, one scale per row of expanded_x. MX scales are instead "
+                                "uint8 [T * k, ceil(H / 64), 2]."}},
+            .attrs = {{.name = "expert_num",
+                       .doc = "The number of experts. It is required.",
+                       .type = AttrType::kInt,
+                       .default_value = int64_t{-1}},
+                      {.name = "expert_start",
+                       .doc =
+                           "The first active expert. Pairs whose expert is not active get no row.",
+                       .type = AttrType::kInt,
+                       .default_value = int64_t{0}},
+                      {.name = "expert_end",
+                       .doc = "One past the last active expert. -1 means expert_num.",
+                       .type = AttrType::kInt,
+                       .default_value = int64_t{-1}},
+                      {.name = "active_num",
+                       .doc = "If positive, the maximum number of output rows.",
+                       .type = AttrType::kInt,
+                       .default_value = int64_t{-1}},
+                      {.name = "quant_mode",
+                       .doc = "Whether and how the rows are quantized.",
+                       .type = AttrType::kChoice,
+                       .default_value = Choice(RoutingQuantMode::kNone),
+                       .choices = {"none", "static", "dynamic", "int4", "mxfp8_e5m2",
+                                   "mxfp8_e4m3fn", "mxfp4"}},
+                      {.name = "group_list_type",
+                       .doc = "As in grouped_matmul. With \"pairs\", the experts that have rows "
+                              "are listed first.",
+                       .type = AttrType::kChoice,
+                       .default_value = Choice(GroupListType::kTotals),
+                       .choices = {"totals", "counts", "pairs"}},
+                      {.name = "row_idx_type",
+                       .doc = "With \"gather\", row_idx holds the output row of each pair, or -1 "
+                              "if it has none. With \"scatter\", it holds the pair of each output "
+                              "row. Choice j of token t is pair t * k + j.",
+                       .type = AttrType::kChoice,
+                       .default_value = Choice(RowIdxType::kGather),
+                       .choices = {"gather", "scatter"}}},
             .exactness = Exactness::kSameBits,
             .backends = Backends::kCpuAndCuda,
             .torch_npu_names = {{.name = "npu_moe_init_routing_v2"}},
@@ -1237,24 +1306,27 @@ const OpDef& moe_token_unpermute::def() {
         return Signature{
             .name = "moe_token_unpermute",
             .cann_name = "MoeTokenUnpermute",
-            .summary = "Brings the experts' rows back to their tokens, as a weighted sum",
+            .summary = "Combines the MoE experts' outputs into a weighted sum for each token",
             .description =
-                "y[t] = the sum over j of probs[t, j] * x[row_idx[t * k + j]], in float32 and in "
-                "that order.",
-            .inputs = {{.name = "x",
-                        .doc = "float32, float16 or bfloat16 [R, H].",
-                        .min_rank = 2,
-                        .max_rank = 2},
-                       {.name = "row_idx",
-                        .doc = "int32 [T * k]. An entry of -1 adds nothing.",
-                        .min_rank = 1,
-                        .max_rank = 1},
-                       {.name = "probs",
-                        .doc = "Any of the float types, [T, k]. Without it k is 1, and rows are "
-                               "only gathered.",
-                        .arity = Arity::kOptional,
-                        .min_rank = 2,
-                        .max_rank = 2}},
+                "y[t] = the sum over j of probs[t, j] * x[row_idx[t * k + j]], for each of T "
+                "tokens with k experts each. The terms are added in float32, in order of j.",
+            .inputs =
+                {{.name = "x",
+                  .doc =
+                      "float32, float16 or bfloat16 [R, H], the R rows that the experts produced.",
+                  .min_rank = 2,
+                  .max_rank = 2},
+                 {.name = "row_idx",
+                  .doc = "int32 [T * k], the row of x for each token and expert choice. An entry "
+                         "of -1 adds nothing.",
+                  .min_rank = 1,
+                  .max_rank = 1},
+                 {.name = "probs",
+                  .doc = "The routing weights: float32, float16 or bfloat16 [T, k]. Without them k "
+                         "is 1, and the rows are only gathered.",
+                  .arity = Arity::kOptional,
+                  .min_rank = 2,
+                  .max_rank = 2}},
             .outputs = {{.name = "y", .doc = "[T, H], of x's dtype."}},
             .attrs = {},
             .exactness = Exactness::kSameBits,
@@ -1272,23 +1344,26 @@ const OpDef& add_rms_norm::def() {
         return Signature{
             .name = "add_rms_norm",
             .cann_name = "AddRmsNorm",
-            .summary = "Adds a residual, and applies an RMS norm to the sum",
+            .summary = "Adds a residual, and applies RMSNorm to the sum",
             .description =
-                "x = x1 + x2, rounded to their dtype. y and rstd are the rms_norm of that rounded "
-                "sum, with beta added to y.",
-            .inputs = {{.name = "x1", .doc = "float32, float16 or bfloat16.", .min_rank = 1},
-                       {.name = "x2", .doc = "Like x1.", .min_rank = 1},
-                       {.name = "gamma",
-                        .doc = "Has x1's dtype. Its shape is that of the last axes of x1.",
-                        .min_rank = 1},
-                       {.name = "beta", .doc = "Like gamma.", .arity = Arity::kOptional}},
-            .outputs = {{.name = "y", .doc = "Like x1."},
+                "x = x1 + x2, rounded to the inputs' dtype. y and rstd are the rms_norm of that "
+                "rounded sum, and beta is added to y.",
+            .inputs =
+                {{.name = "x1", .doc = "float32, float16 or bfloat16.", .min_rank = 1},
+                 {.name = "x2", .doc = "Same shape and dtype as x1.", .min_rank = 1},
+                 {.name = "gamma",
+                  .doc =
+                      "The norm's weight, of x1's dtype. Its shape must match the last axes of x1.",
+                  .min_rank = 1},
+                 {.name = "beta",
+                  .doc = "The norm's bias, with the shape and dtype of gamma.",
+                  .arity = Arity::kOptional}},
+            .outputs = {{.name = "y", .doc = "Same shape and dtype as x1."},
                         {.name = "rstd",
                          .doc = "float32, shaped like x1, with size 1 on the normalized axes."},
-                        {.name = "x", .doc = "The sum, like x1."}},
+                        {.name = "x", .doc = "The sum x1 + x2, with the shape and dtype of x1."}},
             .attrs = {{.name = "epsilon",
-                       .doc =
-                           "What is added to the mean square. It must be finite and not negative.",
+                       .doc = "Added to the mean square. It must be finite and not negative.",
                        .type = AttrType::kFloat,
                        .default_value = 1e-06}},
             .exactness = Exactness::kSameBits,
@@ -1306,52 +1381,57 @@ const OpDef& add_rms_norm_dynamic_quant::def() {
         return Signature{
             .name = "add_rms_norm_dynamic_quant",
             .cann_name = "AddRmsNormDynamicQuant",
-            .summary = "Adds a residual, applies an RMS norm, and quantizes each token up to twice",
+            .summary =
+                "Adds a residual, applies RMSNorm, and quantizes with a computed scale per token",
             .description =
-                "The sum x1 + x2 is normalized along the last axis without being rounded, and beta "
-                "is added. Each pair of y and scale is the symmetric dynamic_quant, per token, of "
-                "that float32 result times its smoothing.",
+                "The sum x1 + x2 is normalized along the last axis without being rounded first, "
+                "and beta is added. Up to two quantized versions of that float32 result are "
+                "returned: y1 with scale1, and y2 with scale2. Each is the symmetric, per-token "
+                "dynamic_quant of the result times its smoothing scale.",
             .inputs = {{.name = "x1", .doc = "float16 or bfloat16 [..., H].", .min_rank = 2},
-                       {.name = "x2", .doc = "Like x1.", .min_rank = 2},
-                       {.name = "gamma", .doc = "[H], of x1's dtype."},
+                       {.name = "x2", .doc = "Same shape and dtype as x1.", .min_rank = 2},
+                       {.name = "gamma", .doc = "The norm's weight: [H], of x1's dtype."},
                        {.name = "smooth_scale1",
-                        .doc = "Like gamma, for the first pair.",
+                        .doc = "The smoothing scale for y1, with the shape and dtype of gamma.",
                         .arity = Arity::kOptional},
                        {.name = "smooth_scale2",
-                        .doc = "Like gamma, for the second pair.",
+                        .doc = "The smoothing scale for y2, with the shape and dtype of gamma.",
                         .arity = Arity::kOptional},
-                       {.name = "beta", .doc = "Like gamma.", .arity = Arity::kOptional}},
+                       {.name = "beta",
+                        .doc = "The norm's bias, with the shape and dtype of gamma.",
+                        .arity = Arity::kOptional}},
             .outputs = {{.name = "y1",
-                         .doc = "The first pair's quantized values. The last axis is H / 2 for "
-                                "int4 and H / 8 for int32.",
+                         .doc = "The first quantized result. Its last axis has size H / 2 for int4 "
+                                "and H / 8 for int32.",
                          .arity = Arity::kOptional,
                          .dtype_attr = 2},
                         {.name = "y2",
-                         .doc = "Those of the second pair.",
+                         .doc = "The second quantized result, shaped like y1.",
                          .arity = Arity::kOptional,
                          .dtype_attr = 2},
-                        {.name = "x", .doc = "The sum, rounded to x1's dtype."},
+                        {.name = "x", .doc = "The sum x1 + x2, rounded to x1's dtype."},
                         {.name = "scale1",
-                         .doc = "float32 [...], the first pair's scale for each token.",
+                         .doc = "float32 [...], the scale of each token of y1.",
                          .arity = Arity::kOptional},
                         {.name = "scale2",
-                         .doc = "That of the second pair.",
+                         .doc = "float32 [...], the scale of each token of y2.",
                          .arity = Arity::kOptional}},
-            .attrs = {{.name = "epsilon",
-                       .doc =
-                           "What is added to the mean square. It must be finite and not negative.",
-                       .type = AttrType::kFloat,
-                       .default_value = 1e-06},
-                      {.name = "output_mask",
-                       .doc = "Two entries of 0 or 1 that say which pairs to make. Without it the "
-                              "first is made, and the second if both smoothings are given. A pair "
-                              "that is not made is absent.",
-                       .type = AttrType::kInts,
-                       .default_value = Absent()},
-                      {.name = "dst_type",
-                       .doc = "int8, int4 (two in a byte) or int32 (eight int4).",
-                       .type = AttrType::kDType,
-                       .default_value = DType::kInt8}},
+            .attrs =
+                {{.name = "epsilon",
+                  .doc = "Added to the mean square. It must be finite and not negative.",
+                  .type = AttrType::kFloat,
+                  .default_value = 1e-06},
+                 {.name = "output_mask",
+                  .doc = "Two entries, each 0 or 1, that say whether to compute y1 and y2. By "
+                         "default y1 is computed, and y2 only if both smoothing scales are given. "
+                         "A result that is not computed is absent, as is its scale.",
+                  .type = AttrType::kInts,
+                  .default_value = Absent()},
+                 {.name = "dst_type",
+                  .doc =
+                      "int8, int4 (two values per byte) or int32 (eight int4 values per element).",
+                  .type = AttrType::kDType,
+                  .default_value = DType::kInt8}},
             .exactness = Exactness::kSameBits,
             .backends = Backends::kCpuAndCuda,
             .torch_npu_names = {{.name = "npu_add_rms_norm_dynamic_quant"}},
@@ -1368,38 +1448,44 @@ const OpDef& add_rms_norm_quant::def() {
             .name = "add_rms_norm_quant",
             .cann_name = "AddRmsNormQuant",
             .summary =
-                "Adds a residual, applies an RMS norm, and quantizes by given scales up to twice",
+                "Adds a residual, applies RMSNorm, and quantizes with one or two given scales",
             .description =
-                "The sum x1 + x2 is normalized over gamma's axes without being rounded, and beta "
-                "is added. From that float32 result v, each y is cast(v / scale + offset), or v * "
-                "scale without div_mode, as in quantize.",
-            .inputs = {{.name = "x1", .doc = "float32, float16 or bfloat16.", .min_rank = 1},
-                       {.name = "x2", .doc = "Like x1.", .min_rank = 1},
-                       {.name = "gamma",
-                        .doc = "Has x1's dtype. Its shape is that of the last axes of x1.",
-                        .min_rank = 1},
-                       {.name = "scale1", .doc = "Shaped like gamma, of x1's dtype or float32."},
-                       {.name = "offset1",
-                        .doc = "Shaped like gamma, of x1's dtype, float32 or int32.",
-                        .arity = Arity::kOptional},
-                       {.name = "beta", .doc = "Like gamma.", .arity = Arity::kOptional},
-                       {.name = "scale2", .doc = "As scale1, for y2.", .arity = Arity::kOptional},
-                       {.name = "offset2",
-                        .doc = "As offset1, for y2. It needs scale2.",
-                        .arity = Arity::kOptional}},
-            .outputs = {{.name = "y1", .doc = "Shaped like x1.", .dtype_attr = 2},
-                        {.name = "y2",
-                         .doc = "Like y1. It is made only with scale2.",
-                         .arity = Arity::kOptional,
-                         .dtype_attr = 2},
-                        {.name = "x", .doc = "The sum, rounded to x1's dtype."}},
+                "The sum x1 + x2 is normalized over gamma's axes without being rounded first, and "
+                "beta is added. That float32 result v is quantized as in quantize: y1 = cast(v / "
+                "scale1 + offset1), and likewise for y2. If div_mode is false, v is multiplied by "
+                "the scale instead.",
+            .inputs =
+                {{.name = "x1", .doc = "float32, float16 or bfloat16.", .min_rank = 1},
+                 {.name = "x2", .doc = "Same shape and dtype as x1.", .min_rank = 1},
+                 {.name = "gamma",
+                  .doc =
+                      "The norm's weight, of x1's dtype. Its shape must match the last axes of x1.",
+                  .min_rank = 1},
+                 {.name = "scale1",
+                  .doc = "The scale for y1. Shaped like gamma, of x1's dtype or float32."},
+                 {.name = "offset1",
+                  .doc = "The offset for y1. Shaped like gamma, of x1's dtype, float32 or int32.",
+                  .arity = Arity::kOptional},
+                 {.name = "beta",
+                  .doc = "The norm's bias, with the shape and dtype of gamma.",
+                  .arity = Arity::kOptional},
+                 {.name = "scale2", .doc = "Like scale1, for y2.", .arity = Arity::kOptional},
+                 {.name = "offset2",
+                  .doc = "Like offset1, for y2. It requires scale2.",
+                  .arity = Arity::kOptional}},
+            .outputs =
+                {{.name = "y1", .doc = "The quantized values, shaped like x1.", .dtype_attr = 2},
+                 {.name = "y2",
+                  .doc = "Same shape and dtype as y1. It is computed only if scale2 is given.",
+                  .arity = Arity::kOptional,
+                  .dtype_attr = 2},
+                 {.name = "x", .doc = "The sum x1 + x2, rounded to x1's dtype."}},
             .attrs = {{.name = "epsilon",
-                       .doc =
-                           "What is added to the mean square. It must be finite and not negative.",
+                       .doc = "Added to the mean square. It must be finite and not negative.",
                        .type = AttrType::kFloat,
                        .default_value = 1e-06},
                       {.name = "div_mode",
-                       .doc = "Whether to divide by the scales, or else multiply.",
+                       .doc = "Whether to divide by the scales. If false, they multiply.",
                        .type = AttrType::kBool,
                        .default_value = true},
                       {.name = "dst_type",
@@ -1421,27 +1507,28 @@ const OpDef& rms_norm::def() {
         return Signature{
             .name = "rms_norm",
             .cann_name = "RmsNorm",
-            .summary = "Divides x by its root mean square over the last axes, and scales it",
+            .summary =
+                "Applies RMSNorm: divides x by its root mean square, and multiplies by gamma",
             .description =
                 "y = x * rstd * gamma, where rstd = 1 / sqrt(mean(x * x) + epsilon). The mean is "
                 "over gamma's axes, and all arithmetic is float32.",
             .inputs = {{.name = "x", .doc = "float32, float16 or bfloat16.", .min_rank = 1},
                        {.name = "gamma",
-                        .doc = "Has x's dtype or float32. Its shape is that of the last axes of x.",
+                        .doc = "The norm's weight, of x's dtype or float32. Its shape must match "
+                               "the last axes of x.",
                         .min_rank = 1}},
-            .outputs = {{.name = "y", .doc = "Like x."},
+            .outputs = {{.name = "y", .doc = "Same shape and dtype as x."},
                         {.name = "rstd",
                          .doc = "float32, shaped like x, with size 1 on the normalized axes."}},
-            .attrs =
-                {{.name = "epsilon",
-                  .doc = "What is added to the mean square. It must be finite and not negative.",
-                  .type = AttrType::kFloat,
-                  .default_value = 1e-06},
-                 {.name = "unit_offset",
-                  .doc =
-                      "Whether to scale by 1 + gamma instead, as Gemma does. That sum is float32.",
-                  .type = AttrType::kBool,
-                  .default_value = false}},
+            .attrs = {{.name = "epsilon",
+                       .doc = "Added to the mean square. It must be finite and not negative.",
+                       .type = AttrType::kFloat,
+                       .default_value = 1e-06},
+                      {.name = "unit_offset",
+                       .doc = "Whether to multiply by 1 + gamma instead, as Gemma does. That sum "
+                              "is computed in float32.",
+                       .type = AttrType::kBool,
+                       .default_value = false}},
             .exactness = Exactness::kSameBits,
             .backends = Backends::kCpuAndCuda,
             .torch_npu_names = {{.name = "npu_rms_norm"},
@@ -1460,18 +1547,21 @@ const OpDef& rms_norm_backward::def() {
             .cann_name = "RmsNormGrad",
             .summary = "Computes the gradients of rms_norm",
             .description =
-                "With n = x * rstd and u = dy * gamma, dx = rstd * (u - n * mean(u * n)), where "
-                "the mean is over gamma's axes. dgamma is dy * n, summed over the other axes. All "
-                "arithmetic is float32.",
+                "Let xhat = x * rstd and u = dy * gamma. Then dx = rstd * (u - xhat * mean(u * "
+                "xhat)), where the mean is over gamma's axes. dgamma is dy * xhat, summed over the "
+                "other axes. All arithmetic is float32.",
             .inputs = {{.name = "dy",
-                        .doc = "The gradient of y: float32, float16 or bfloat16.",
+                        .doc = "The gradient of rms_norm's output: float32, float16 or bfloat16.",
                         .min_rank = 1},
-                       {.name = "x", .doc = "Like dy.", .min_rank = 1},
+                       {.name = "x",
+                        .doc = "The input of rms_norm, with the shape and dtype of dy.",
+                        .min_rank = 1},
                        {.name = "gamma",
-                        .doc = "Has x's dtype or float32. Its shape is that of the last axes of x.",
+                        .doc = "The norm's weight, of x's dtype or float32. Its shape must match "
+                               "the last axes of x.",
                         .min_rank = 1},
-                       {.name = "rstd", .doc = "The float32 rstd that rms_norm gave."}},
-            .outputs = {{.name = "dx", .doc = "Like x."},
+                       {.name = "rstd", .doc = "The float32 rstd that rms_norm returned."}},
+            .outputs = {{.name = "dx", .doc = "Same shape and dtype as x."},
                         {.name = "dgamma", .doc = "Shaped like gamma, and always float32."}},
             .attrs = {},
             .exactness = Exactness::kSameBits,
@@ -1488,7 +1578,7 @@ const OpDef& ascend_anti_quant::def() {
       [] {
         return Signature{.name = "ascend_anti_quant",
                          .cann_name = "AscendAntiQuant",
-                         .summary = "Turns quantized int8 values back into floats",
+                         .summary = "Dequantizes int8 values to floats",
                          .description = "y = (x - offset) * scale.",
                          .inputs = {{.name = "x", .doc = "int8."}},
                          .outputs = {{.name = "y", .doc = "Shaped like x.", .dtype_attr = 2}},
@@ -1527,15 +1617,17 @@ const OpDef& ascend_dequant::def() {
         return Signature{
             .name = "ascend_dequant",
             .cann_name = "AscendDequant",
-            .summary = "Turns int32 accumulators into floats by a multiplier per channel",
-            .description = "y = float(x) * m, then a ReLU if asked for.",
+            .summary = "Dequantizes int32 accumulators to floats, with a multiplier per channel",
+            .description =
+                "y = float(x) * m, where m is the multiplier in deq_scale. A ReLU follows if "
+                "relu_flag is set.",
             .inputs = {{.name = "x",
-                        .doc = "int32. Its channels are on axis 1, unless a parameter of its rank "
-                               "varies along another.",
+                        .doc = "int32. The channel axis is axis 1, unless a parameter with the "
+                               "same rank varies along another axis.",
                         .min_rank = 1},
                        {.name = "deq_scale",
-                        .doc = "One m or one per channel; float16, or uint64 with float32 bits in "
-                               "the low half.",
+                        .doc = "The multiplier m, one value or one per channel. It is float16, or "
+                               "uint64 with the bits of a float32 in the low 32 bits.",
                         .per_channel = true}},
             .outputs = {{.name = "y", .doc = "Shaped like x.", .dtype_attr = 0}},
             .attrs = {{.name = "dtype",
@@ -1567,20 +1659,24 @@ const OpDef& ascend_dequant_s16::def() {
         return Signature{
             .name = "ascend_dequant_s16",
             .cann_name = "AscendDequantS16",
-            .summary = "Narrows int32 to int16 by a right shift per channel",
-            .description = "y = sat16(sat16(x0 >> n) + x1), then a ReLU if asked for.",
-            .inputs = {{.name = "x0",
-                        .doc = "int32. Its channels are on axis 1, unless a parameter of its rank "
-                               "varies along another.",
-                        .min_rank = 1},
-                       {.name = "deq_scale",
-                        .doc = "uint64, one value or one per channel, with n - 1 in bits 32 to 35. "
-                               "If there is only one, its bit 47 also asks for the ReLU.",
-                        .per_channel = true},
-                       {.name = "x1",
-                        .doc = "An int16 bias, one value or one per channel.",
-                        .arity = Arity::kOptional,
-                        .per_channel = true}},
+            .summary = "Converts int32 to int16, with a right shift per channel",
+            .description =
+                "y = sat16(sat16(x0 >> n) + x1), where sat16 saturates to int16 and n is the shift "
+                "in deq_scale. A ReLU follows if relu_flag is set.",
+            .inputs =
+                {{.name = "x0",
+                  .doc = "int32. The channel axis is axis 1, unless a parameter with the same rank "
+                         "varies along another axis.",
+                  .min_rank = 1},
+                 {.name = "deq_scale",
+                  .doc =
+                      "uint64, one value or one per channel, with n - 1 in bits 32 to 35. If the "
+                      "tensor has a single element, setting its bit 47 also turns on the ReLU.",
+                  .per_channel = true},
+                 {.name = "x1",
+                  .doc = "An int16 bias, one value or one per channel.",
+                  .arity = Arity::kOptional,
+                  .per_channel = true}},
             .outputs = {{.name = "y", .doc = "int16, shaped like x0."}},
             .attrs = {{.name = "relu_flag",
                        .doc = "Whether negative results become zero.",
@@ -1603,8 +1699,10 @@ const OpDef& ascend_quant::def() {
         return Signature{
             .name = "ascend_quant",
             .cann_name = "AscendQuant",
-            .summary = "Quantizes by a multiplier and a zero point",
-            .description = "y = sat(round(x * scale) + offset). NaN counts as zero.",
+            .summary = "Quantizes floats with a multiplier and a zero point",
+            .description =
+                "y = sat(round(x * scale) + offset), where sat saturates to dst_type. NaN is "
+                "treated as zero.",
             .inputs = {{.name = "x", .doc = "float32 or float16."}},
             .outputs = {{.name = "y", .doc = "Shaped like x.", .dtype_attr = 2}},
             .attrs = {{.name = "scale",
@@ -1613,17 +1711,17 @@ const OpDef& ascend_quant::def() {
                        .default_value = Absent(),
                        .required = true},
                       {.name = "offset",
-                       .doc = "The zero point. It is added first, unless it is whole and the mode "
-                              "is \"Round\".",
+                       .doc = "The zero point. It is added after rounding if it is an integer and "
+                              "round_mode is \"Round\", and before rounding otherwise.",
                        .type = AttrType::kFloat,
                        .default_value = Absent(),
                        .required = true},
                       {.name = "dst_type",
-                       .doc = "int8, int16, or int4, which comes as one value in each int8.",
+                       .doc = "int8, int16 or int4. int4 is not packed: each int8 holds one value.",
                        .type = AttrType::kDType,
                        .default_value = DType::kInt8},
                       {.name = "round_mode",
-                       .doc = "\"Round\" takes ties to even.",
+                       .doc = "How to round. \"Round\" rounds to nearest, with ties to even.",
                        .type = AttrType::kChoice,
                        .default_value = Choice(AscendRoundMode::kRound),
                        .choices = {"Round", "Floor", "Ceil", "Trunc"}},
@@ -1649,21 +1747,25 @@ const OpDef& ascend_requant::def() {
             .name = "ascend_requant",
             .cann_name = "AscendRequant",
             .summary =
-                "Requantizes int32 accumulators to int8 by a multiplier and a zero point per "
+                "Requantizes int32 accumulators to int8, with a multiplier and zero point per "
                 "channel",
-            .description = "y = sat8(rint(float(x) * m) + z).",
+            .description =
+                "y = sat8(rint(float(x) * m) + z), where req_scale holds the multiplier m and the "
+                "zero point z. rint rounds to nearest with ties to even, and sat8 saturates to "
+                "int8.",
             .inputs = {{.name = "x",
-                        .doc = "int32. Its channels are on axis 1, unless a parameter of its rank "
-                               "varies along another.",
+                        .doc = "int32. The channel axis is axis 1, unless a parameter with the "
+                               "same rank varies along another axis.",
                         .min_rank = 1},
                        {.name = "req_scale",
                         .doc = "uint64, one value or one per channel. Bits 0 to 31 are the float32 "
-                               "m, and 37 to 45 the signed z. Bit 46 must be set. With bit 36, the "
-                               "input is first sat16(x >> n), where n - 1 is bits 32 to 35.",
+                               "m, and bits 37 to 45 are the signed integer z. Bit 46 must be set. "
+                               "If bit 36 is set, x is first shifted right by n and saturated to "
+                               "int16, where bits 32 to 35 hold n - 1.",
                         .per_channel = true}},
             .outputs = {{.name = "y", .doc = "int8, shaped like x."}},
             .attrs = {{.name = "relu_flag",
-                       .doc = "Whether a negative x first becomes zero.",
+                       .doc = "Whether negative values of x are replaced by zero first.",
                        .type = AttrType::kBool,
                        .default_value = false}},
             .exactness = Exactness::kSameBits,
@@ -1685,23 +1787,24 @@ const OpDef& ascend_requant_s16::def() {
             .cann_name = "AscendRequantS16",
             .summary = "Adds two int16 tensors, and requantizes the sum to int8",
             .description =
-                "t = sat16(x0 + x1), then a ReLU if asked for, then ascend_requant of t.",
+                "t = x0 + x1, saturated to int16. A ReLU follows if relu_flag is set. y0 is the "
+                "ascend_requant of t.",
             .inputs = {{.name = "x0",
-                        .doc = "int16. Its channels are on axis 1, unless a parameter of its rank "
-                               "varies along another.",
+                        .doc = "int16. The channel axis is axis 1, unless a parameter with the "
+                               "same rank varies along another axis.",
                         .min_rank = 1},
                        {.name = "req_scale", .doc = "As in ascend_requant.", .per_channel = true},
                        {.name = "x1", .doc = "int16, shaped like x0.", .arity = Arity::kOptional}},
             .outputs = {{.name = "y0", .doc = "int8, shaped like x0."},
                         {.name = "y1",
-                         .doc = "t itself, with dual_output.",
+                         .doc = "The int16 sum t. It is returned only with dual_output.",
                          .arity = Arity::kOptional}},
             .attrs = {{.name = "dual_output",
                        .doc = "Whether to return t too.",
                        .type = AttrType::kBool,
                        .default_value = false},
                       {.name = "relu_flag",
-                       .doc = "Whether a negative t becomes zero.",
+                       .doc = "Whether negative values of t become zero.",
                        .type = AttrType::kBool,
                        .default_value = false}},
             .exactness = Exactness::kSameBits,
@@ -1718,23 +1821,25 @@ const OpDef& ascend_requant_s16::def() {
 const OpDef& ascend_weight_quant::def() {
   static const OpDef& op = define(
       [] {
-        return Signature{.name = "ascend_weight_quant",
-                         .cann_name = "AscendWeightQuant",
-                         .summary = "Takes the zero points off int8 weights",
-                         .description = "y = sat8(x - offset).",
-                         .inputs = {{.name = "x", .doc = "int8."},
-                                    {.name = "offset", .doc = "int8, broadcast to x."}},
-                         .outputs = {{.name = "y", .doc = "int8, shaped like x.", .dtype_attr = 0}},
-                         .attrs = {{.name = "dst_type",
-                                    .doc = "int8, or int4, which changes nothing.",
-                                    .type = AttrType::kDType,
-                                    .default_value = DType::kInt8}},
-                         .exactness = Exactness::kSameBits,
-                         .backends = Backends::kCpuAndCuda,
-                         .torch_npu_names = {},
-                         .aclnn_names = {},
-                         .onnx_domain = "",
-                         .onnx_opsets = std::pair(8, 22)};
+        return Signature{
+            .name = "ascend_weight_quant",
+            .cann_name = "AscendWeightQuant",
+            .summary = "Subtracts the zero points from int8 weights",
+            .description = "y = x - offset, saturated to int8.",
+            .inputs = {{.name = "x", .doc = "int8."},
+                       {.name = "offset",
+                        .doc = "int8, the zero points, which are broadcast to the shape of x."}},
+            .outputs = {{.name = "y", .doc = "int8, shaped like x.", .dtype_attr = 0}},
+            .attrs = {{.name = "dst_type",
+                       .doc = "int8 or int4. Both give the same result.",
+                       .type = AttrType::kDType,
+                       .default_value = DType::kInt8}},
+            .exactness = Exactness::kSameBits,
+            .backends = Backends::kCpuAndCuda,
+            .torch_npu_names = {},
+            .aclnn_names = {},
+            .onnx_domain = "",
+            .onnx_opsets = std::pair(8, 22)};
       },
       implementation);
   return op;
@@ -1746,21 +1851,24 @@ const OpDef& anti_quant::def() {
         return Signature{
             .name = "anti_quant",
             .cann_name = "AscendAntiQuantV2",
-            .summary = "Turns quantized values back into floats, by a given scale and offset",
+            .summary = "Dequantizes values to floats, with a given scale and offset",
             .description =
-                "y = (x + offset) * scale in float32. The offset is added, so negate a zero point.",
+                "y = (x + offset) * scale in float32. The offset is added, so pass the negative of "
+                "a zero point.",
             .inputs = {{.name = "x",
-                        .doc = "int8, int32 (eight int4), float8_e4m3fn, float8_e5m2, or uint8 "
-                               "that holds hifloat8.",
+                        .doc = "int8, int32 (eight int4 values per element), float8_e4m3fn, "
+                               "float8_e5m2, or uint8 that holds hifloat8.",
                         .min_rank = 1},
                        {.name = "scale",
                         .doc =
                             "float32, float16 or bfloat16; [1], or one value for each column of y.",
                         .min_rank = 1,
                         .max_rank = 1},
-                       {.name = "offset", .doc = "Like scale.", .arity = Arity::kOptional}},
+                       {.name = "offset",
+                        .doc = "Same shape and dtype as scale.",
+                        .arity = Arity::kOptional}},
             .outputs = {{.name = "y",
-                         .doc = "Shaped like x, with the last axis 8 times as long for int32.",
+                         .doc = "Shaped like x. If x is int32, the last axis is 8 times as long.",
                          .dtype_attr = 0}},
             .attrs = {{.name = "dst_type",
                        .doc = "float16, bfloat16 or float32.",
@@ -1781,37 +1889,45 @@ const OpDef& dequant_swiglu_quant::def() {
         return Signature{
             .name = "dequant_swiglu_quant",
             .cann_name = "DequantSwigluQuant",
-            .summary = "Dequantizes, applies a SwiGLU that halves one axis, and quantizes",
+            .summary = "Dequantizes, applies SwiGLU, and quantizes the result",
             .description =
-                "y, scale = quantize(swiglu(x * weight_scale * activation_scale)), all in float32.",
+                "y, scale = quantize(swiglu(x * weight_scale * activation_scale)), all in float32. "
+                "SwiGLU splits one axis into a gate a and another half b, so y is half the size of "
+                "x along that axis.",
             .inputs = {{.name = "x",
-                        .doc = "int32, float16 or bfloat16 [..., W]. A float x is only widened.",
+                        .doc = "int32, float16 or bfloat16 [..., W]. A float x is converted to "
+                               "float32, and is not dequantized.",
                         .min_rank = 2},
                        {.name = "weight_scale",
-                        .doc = "float32 [W], or [G, W] with groups. Required for int32 x.",
+                        .doc = "float32 [W], or [G, W] if group_index defines G groups. It is "
+                               "required for an int32 x.",
                         .arity = Arity::kOptional},
                        {.name = "activation_scale",
                         .doc = "float32, one per row.",
                         .arity = Arity::kOptional},
                        {.name = "bias",
-                        .doc = "Shaped like weight_scale. int32 is added before scaling, a float "
-                               "type after.",
+                        .doc = "Shaped like weight_scale. An int32 bias is added before scaling, "
+                               "and a float bias after.",
                         .arity = Arity::kOptional},
                        {.name = "quant_scale",
-                        .doc = "float32 [N] or one value; [G, N] with groups. It multiplies in "
-                               "dynamic mode, and divides in static mode, where [G] will also do.",
+                        .doc = "float32 [N] or a single value, where N is the number of columns "
+                               "after SwiGLU. With groups it is [G, N], or in static mode also "
+                               "[G]. Dynamic mode multiplies by it, and static mode divides by it.",
                         .arity = Arity::kOptional},
                        {.name = "quant_offset",
-                        .doc = "Shaped like quant_scale, and added after it in static mode.",
+                        .doc = "Shaped like quant_scale. In static mode it is added after dividing "
+                               "by quant_scale.",
                         .arity = Arity::kOptional},
                        {.name = "group_index",
-                        .doc = "int64 or int32 [G] counts of rows, or [G, 2] ids and counts. Rows "
-                               "past the last group come out as zeros.",
+                        .doc = "int64 or int32. It is [G], the number of rows in each group, or "
+                               "[G, 2], pairs of group id and number of rows. Rows after the last "
+                               "group come out as zeros.",
                         .arity = Arity::kOptional,
                         .min_rank = 1,
                         .max_rank = 2}},
             .outputs = {{.name = "y",
-                         .doc = "[..., N], with N halved again for 4-bit types.",
+                         .doc =
+                             "The quantized values: [..., N], or [..., N / 2] for 4-bit formats.",
                          .dtype_attr = 2},
                         {.name = "scale",
                          .doc = "float32 [...], one per row of y. It is zero in static mode."}},
@@ -1821,7 +1937,8 @@ const OpDef& dequant_swiglu_quant::def() {
                   .type = AttrType::kBool,
                   .default_value = false},
                  {.name = "quant_mode",
-                  .doc = "Whether the scale of y is given, or found for each row.",
+                  .doc = "Whether the scale of y is given (\"static\") or computed for each row "
+                         "(\"dynamic\").",
                   .type = AttrType::kChoice,
                   .default_value = Choice(QuantMode::kStatic),
                   .choices = {"static", "dynamic"}},
@@ -1831,20 +1948,23 @@ const OpDef& dequant_swiglu_quant::def() {
                   .default_value = DType::kInt8,
                   .since_version = 2},
                  {.name = "round_mode",
-                  .doc = "\"round\" for hifloat8, any for the 4-bit types, otherwise \"rint\".",
+                  .doc = "It must be \"round\" for hifloat8, and \"rint\" for int8 and float8. The "
+                         "4-bit formats accept any mode.",
                   .type = AttrType::kChoice,
                   .default_value = Choice(RoundMode::kRint),
                   .choices = {"rint", "round", "floor", "ceil", "trunc"},
                   .since_version = 2},
                  {.name = "activate_dim",
-                  .doc = "The axis that is halved.",
+                  .doc = "The axis that is split in half.",
                   .type = AttrType::kInt,
                   .default_value = int64_t{-1},
                   .since_version = 2},
                  {.name = "swiglu_mode",
-                  .doc = "0 is silu(a) * b. 1 (on neighbours) and 2 (on halves) clamp a and b at "
-                         "clamp_limit and give a * sigmoid(glu_alpha * a) * (b + glu_bias). 3 "
-                         "clamps silu(a) and b.",
+                  .doc =
+                      "Mode 0 is silu(a) * b. Mode 2 limits a to at most clamp_limit, clamps b to "
+                      "+-clamp_limit, and gives a * sigmoid(glu_alpha * a) * (b + glu_bias). Mode "
+                      "1 is mode 2 with a and b interleaved, the gate first. Mode 3 is like mode "
+                      "0, but limits silu(a) to at most clamp_limit and clamps b to +-clamp_limit.",
                   .type = AttrType::kInt,
                   .default_value = int64_t{0},
                   .since_version = 2},
@@ -1854,12 +1974,12 @@ const OpDef& dequant_swiglu_quant::def() {
                   .default_value = 7.0,
                   .since_version = 2},
                  {.name = "glu_alpha",
-                  .doc = "The sigmoid's slope in SwiGLU modes 1 and 2.",
+                  .doc = "Multiplies the sigmoid's argument in SwiGLU modes 1 and 2.",
                   .type = AttrType::kFloat,
                   .default_value = 1.702,
                   .since_version = 2},
                  {.name = "glu_bias",
-                  .doc = "What is added to b in SwiGLU modes 1 and 2.",
+                  .doc = "Added to b in SwiGLU modes 1 and 2.",
                   .type = AttrType::kFloat,
                   .default_value = 1.0,
                   .since_version = 2}},
@@ -1880,24 +2000,29 @@ const OpDef& dtype_cast::def() {
         return Signature{
             .name = "dtype_cast",
             .cann_name = "Cast",
-            .summary = "Converts values between the float types and the low-precision formats",
+            .summary = "Converts values between the float dtypes and the low-precision formats",
             .description =
-                "Rounds once, to the nearest value. Ties go to even, but in hifloat8 away from "
-                "zero. A low-precision result saturates, and has 0 for NaN.",
+                "Rounds once, to the nearest value. Ties go to even, except in hifloat8, where "
+                "they go away from zero. A cast to a low-precision format saturates, and turns NaN "
+                "into 0.",
             .inputs = {{.name = "x",
                         .doc = "float32, float16, bfloat16, float8_e4m3fn, float8_e5m2, or uint8 "
                                "with src_format.",
                         .min_rank = 1}},
-            .outputs = {{.name = "y",
-                         .doc = "Shaped like x. The last axis is doubled from a 4-bit type, and "
-                                "halved to one.",
-                         .dtype_attr = 0}},
+            .outputs =
+                {{.name = "y",
+                  .doc =
+                      "Shaped like x. 4-bit values are packed two to a byte, so the last axis is "
+                      "doubled when casting from a 4-bit format, and halved when casting to one.",
+                  .dtype_attr = 0}},
             .attrs = {{.name = "dst_type",
-                       .doc = "One of x's float types, hifloat8, float4_e2m1, float4_e1m2 or int4.",
+                       .doc = "Any float dtype that x may have, or hifloat8, float4_e2m1, "
+                              "float4_e1m2 or int4.",
                        .type = AttrType::kDType,
                        .default_value = DType::kFloat32},
                       {.name = "src_format",
-                       .doc = "What x holds, if and only if it is uint8.",
+                       .doc = "The format of the values in x. It is required if x is uint8, and "
+                              "must be absent otherwise.",
                        .type = AttrType::kChoice,
                        .default_value = Absent(),
                        .choices = {"hifloat8", "float4_e2m1", "float4_e1m2", "int4"}}},
@@ -1916,29 +2041,29 @@ const OpDef& dynamic_block_quant::def() {
         return Signature{
             .name = "dynamic_block_quant",
             .cann_name = "DynamicBlockQuant",
-            .summary = "Quantizes each block of a matrix by its own range",
+            .summary = "Quantizes a matrix with a scale computed for each block",
             .description =
                 "For each block, scale = max|x| / Q and y = cast(x / scale), where Q is the "
-                "largest quantized value. Blocks at the edges may be short. A block of zeros gives "
-                "0 for both.",
+                "largest value of dst_type. Blocks at the edges may be smaller. A block of zeros "
+                "gets a scale of 0 and quantized values of 0.",
             .inputs = {{.name = "x",
                         .doc = "float32, float16 or bfloat16; [M, N] or [B, M, N].",
                         .min_rank = 2,
                         .max_rank = 3}},
-            .outputs = {{.name = "y", .doc = "Shaped like x.", .dtype_attr = 0},
-                        {.name = "scale",
-                         .doc =
-                             "float32 [..., ceil(M / row_block_size), ceil(N / col_block_size)]."}},
+            .outputs =
+                {{.name = "y", .doc = "The quantized values, shaped like x.", .dtype_attr = 0},
+                 {.name = "scale",
+                  .doc = "float32 [..., ceil(M / row_block_size), ceil(N / col_block_size)]."}},
             .attrs = {{.name = "dst_type",
                        .doc = "int8, float8_e4m3fn, float8_e5m2 or hifloat8.",
                        .type = AttrType::kDType,
                        .default_value = DType::kInt8},
                       {.name = "row_block_size",
-                       .doc = "The rows of a block, up to 1024.",
+                       .doc = "The number of rows in a block, up to 1024.",
                        .type = AttrType::kInt,
                        .default_value = int64_t{1}},
                       {.name = "col_block_size",
-                       .doc = "The columns of a block, a multiple of 32 up to 1024.",
+                       .doc = "The number of columns in a block, a multiple of 32 up to 1024.",
                        .type = AttrType::kInt,
                        .default_value = int64_t{128}}},
             .exactness = Exactness::kSameBits,
@@ -1956,28 +2081,33 @@ const OpDef& dynamic_mx_quant::def() {
         return Signature{
             .name = "dynamic_mx_quant",
             .cann_name = "DynamicMxQuant",
-            .summary = "Quantizes blocks along an axis to an MX format, each by a power of two",
+            .summary =
+                "Quantizes to an MX (microscaling) format, with a power-of-two scale per block",
             .description =
-                "y = cast(x / 2^e), where e comes from the largest magnitude of the block, and its "
-                "scale is the E8M0 byte e + 127. A block of zeros has byte 0, one with an infinity "
-                "or a NaN has byte 255, and the codes of both are 0.",
+                "y = cast(x / 2^e), where the exponent e is computed from the largest magnitude in "
+                "the block. The block's scale is returned as the E8M0 byte e + 127. A block of "
+                "zeros gets the byte 0, and one that contains an infinity or a NaN gets 255. In "
+                "both cases the quantized values are 0.",
             .inputs = {{.name = "x",
                         .doc = "float32, float16 or bfloat16.",
                         .min_rank = 1,
                         .max_rank = 7}},
-            .outputs = {{.name = "y",
-                         .doc = "Shaped like x, with the last axis halved for 4-bit types.",
-                         .dtype_attr = 2},
-                        {.name = "scale",
-                         .doc = "uint8, shaped like x with a pair of blocks for each index of the "
-                                "axis, and a last axis of 2: [T, ceil(K / 64), 2] for [T, K]. An "
-                                "odd count of blocks is padded with 0."}},
+            .outputs =
+                {{.name = "y",
+                  .doc = "The quantized values, shaped like x. The last axis is halved for 4-bit "
+                         "formats.",
+                  .dtype_attr = 2},
+                 {.name = "scale",
+                  .doc = "uint8, one byte per block, stored in pairs. It is shaped like x, except "
+                         "that the quantized axis has one entry per pair of blocks, and a last "
+                         "axis of size 2 is added. For example, [T, K] gives [T, ceil(K / 64), 2]. "
+                         "If the number of blocks is odd, the last pair is padded with 0."}},
             .attrs = {{.name = "axis",
-                       .doc = "The axis that is cut into blocks.",
+                       .doc = "The axis that is split into blocks.",
                        .type = AttrType::kInt,
                        .default_value = int64_t{-1}},
                       {.name = "round_mode",
-                       .doc = "How 4-bit types are rounded. It must be \"rint\" for float8.",
+                       .doc = "How 4-bit formats are rounded. It must be \"rint\" for float8.",
                        .type = AttrType::kChoice,
                        .default_value = Choice(RoundMode::kRint),
                        .choices = {"rint", "round", "floor", "ceil", "trunc"}},
@@ -1986,11 +2116,12 @@ const OpDef& dynamic_mx_quant::def() {
                        .type = AttrType::kDType,
                        .default_value = DType::kFloat4E2M1},
                       {.name = "block_size",
-                       .doc = "A multiple of 32 up to 1024. The last block may be short.",
+                       .doc = "The number of values in a block, a multiple of 32 up to 1024. The "
+                              "last block may be shorter.",
                        .type = AttrType::kInt,
                        .default_value = int64_t{32}},
                       {.name = "scale_alg",
-                       .doc = "How e is chosen.",
+                       .doc = "How the exponent e is chosen.",
                        .type = AttrType::kChoice,
                        .default_value = Choice(MxScaleAlg::kFloor),
                        .choices = {"floor", "round_up"}}},
@@ -2009,43 +2140,50 @@ const OpDef& dynamic_quant::def() {
         return Signature{
             .name = "dynamic_quant",
             .cann_name = "DynamicQuant",
-            .summary = "Quantizes each slice of x by its own range",
+            .summary = "Quantizes with scales computed from the data, per token, tensor or channel",
             .description =
-                "Finds y, scale and offset so that x * smooth_scales ~ (y - offset) * scale.",
+                "Computes y, scale and offset so that (y - offset) * scale approximates x * "
+                "smooth_scales.",
             .inputs = {{.name = "x", .doc = "float16 or bfloat16 [..., M, H].", .min_rank = 2},
                        {.name = "smooth_scales",
-                        .doc = "Has x's dtype; [H], or [E, H] with groups, or [M] per channel.",
+                        .doc = "Multiplies x before quantization, and has x's dtype. It is [H], or "
+                               "[E, H] with group_index, or [M] in \"perchannel\" mode.",
                         .arity = Arity::kOptional},
                        {.name = "group_index",
-                        .doc = "int32 [E], the row at which each expert ends. The last is the "
-                               "number of rows.",
+                        .doc = "int32 [E], the cumulative sum of the row counts of E MoE experts. "
+                               "The last entry must be the total number of rows.",
                         .arity = Arity::kOptional,
                         .ignored_without = 1}},
             .outputs =
                 {{.name = "y",
-                  .doc =
-                      "The quantized values. Its last axis is H / 2 for int4 and H / 8 for int32.",
+                  .doc = "The quantized values. The last axis has size H / 2 for int4 and H / 8 "
+                         "for int32.",
                   .dtype_attr = 0},
-                 {.name = "scale", .doc = "float32, one per slice: [..., M], [1] or [..., H]."},
+                 {.name = "scale",
+                  .doc = "float32. It is [..., M] for \"pertoken\", [1] for \"pertensor\", and "
+                         "[..., H] for \"perchannel\"."},
                  {.name = "offset",
-                  .doc = "Like scale. It is absent if the range is symmetric.",
+                  .doc = "Same shape and dtype as scale. It is absent for symmetric quantization.",
                   .arity = Arity::kOptional}},
             .attrs =
                 {{.name = "dst_type",
-                  .doc = "int8, int4, int32 (eight int4), float8_e4m3fn, float8_e5m2 or hifloat8.",
+                  .doc = "int8, int4, int32 (eight int4 values per element), float8_e4m3fn, "
+                         "float8_e5m2 or hifloat8.",
                   .type = AttrType::kDType,
                   .default_value = DType::kInt8},
                  {.name = "is_symmetrical",
-                  .doc = "Whether the range is centred on zero.",
+                  .doc =
+                      "Whether the quantized range is centred on zero, so that there is no offset.",
                   .type = AttrType::kBool,
                   .default_value = true},
                  {.name = "quant_mode",
-                  .doc = "A slice is a row, the whole tensor, or a column of one matrix.",
+                  .doc = "Which values share a scale: a row, the whole tensor, or a column of one "
+                         "matrix.",
                   .type = AttrType::kChoice,
                   .default_value = Choice(Granularity::kPerToken),
                   .choices = {"pertoken", "pertensor", "perchannel"}},
                  {.name = "dst_type_max",
-                  .doc = "The top of the range for hifloat8; 0 means 32768.",
+                  .doc = "For hifloat8, the top of the quantized range. 0 means 32768.",
                   .type = AttrType::kFloat,
                   .default_value = 0.0}},
             .exactness = Exactness::kSameBits,
@@ -2068,31 +2206,33 @@ const OpDef& quantize::def() {
         return Signature{
             .name = "quantize",
             .cann_name = "Quantize",
-            .summary = "Quantizes by a given scale and offset",
+            .summary = "Quantizes with a given scale and offset",
             .description =
-                "y = cast(x / scale + offset) in float32, or x * scale without div_mode. The cast "
-                "rounds to the nearest value and saturates.",
+                "y = cast(x / scale + offset) in float32. If div_mode is false, x is multiplied by "
+                "scale instead. The cast rounds to the nearest value and saturates.",
             .inputs = {{.name = "x", .doc = "float32, float16 or bfloat16.", .min_rank = 1},
                        {.name = "scale",
-                        .doc =
-                            "Any of those types; one value, or one for each index along the axis."},
+                        .doc = "float32, float16 or bfloat16. It has one value, or one for each "
+                               "index along axis."},
                        {.name = "offset",
-                        .doc = "Shaped like scale; a float type, int8, uint8 or int32.",
+                        .doc =
+                            "Shaped like scale. It has a float dtype, or is int8, uint8 or int32.",
                         .arity = Arity::kOptional}},
-            .outputs = {{.name = "y",
-                         .doc = "Shaped like x, with the last axis halved for int4.",
-                         .dtype_attr = 2}},
+            .outputs =
+                {{.name = "y",
+                  .doc = "The quantized values, shaped like x. The last axis is halved for int4.",
+                  .dtype_attr = 2}},
             .attrs = {{.name = "axis",
                        .doc = "The axis along which scale varies.",
                        .type = AttrType::kInt,
                        .default_value = int64_t{-1}},
                       {.name = "div_mode",
-                       .doc = "Whether to divide by the scale, or else multiply.",
+                       .doc = "Whether to divide by the scale. If false, it multiplies.",
                        .type = AttrType::kBool,
                        .default_value = true},
                       {.name = "dst_type",
-                       .doc = "int8, uint8, int32, float8_e4m3fn, float8_e5m2, hifloat8, or int4, "
-                              "which comes as two values in a byte.",
+                       .doc = "int8, uint8, int32, float8_e4m3fn, float8_e5m2, hifloat8, or int4 "
+                              "(two values per byte).",
                        .type = AttrType::kDType,
                        .default_value = DType::kInt8}},
             .exactness = Exactness::kSameBits,
@@ -2110,10 +2250,12 @@ const OpDef& trans_quant_param::def() {
         return Signature{
             .name = "trans_quant_param",
             .cann_name = "TransQuantParamV2",
-            .summary = "Encodes scales and offsets as the words that a chip's matrix unit takes",
+            .summary =
+                "Packs scales and offsets into the int64 values that a chip's matmul unit reads",
             .description =
-                "Bits 13 to 31 of a word are the top 19 bits of the float32 scale. Bits 37 to 45 "
-                "are the offset, rounded to even and clamped to [-256, 255], and bit 46 is set.",
+                "In each int64, bits 13 to 31 are the top 19 bits of the float32 scale. Bits 37 to "
+                "45 are the offset, rounded to nearest with ties to even, and clamped to [-256, "
+                "255]. Bit 46 is set.",
             .inputs = {{.name = "scale",
                         .doc = "float32 [N] or [G, N]. With an offset it is [1], [N] or [1, N].",
                         .min_rank = 1,
@@ -2124,9 +2266,11 @@ const OpDef& trans_quant_param::def() {
                         .min_rank = 1,
                         .max_rank = 2}},
             .outputs = {{.name = "y",
-                         .doc = "int64, shaped like scale, or [N] for a scale of [1]."}},
+                         .doc = "int64, shaped like scale. If scale is [1] and offset has N "
+                                "values, it is [N]."}},
             .attrs = {{.name = "round_mode",
-                       .doc = "0 cuts the scale to 19 bits, and 1 rounds it, with ties to even.",
+                       .doc = "0 truncates the scale to 19 bits. 1 rounds it to nearest, with ties "
+                              "to even.",
                        .type = AttrType::kInt,
                        .default_value = int64_t{0}}},
             .exactness = Exactness::kSameBits,
@@ -2148,53 +2292,55 @@ const OpDef& rotary_embedding::def() {
             .summary =
                 "Applies rotary position embedding (RoPE) to queries and keys, by their positions",
             .description =
-                "Each head of token t is turned as by rotary_mul, through the angles in row "
-                "positions[t] of the cache. With sections, as in multimodal RoPE, a token has "
-                "several positions, and each pair of columns follows one of them. out=(query, key) "
-                "works in place.",
-            .inputs =
-                {{.name = "query",
-                  .doc = "float32, float16 or bfloat16 [T, heads * head_size], or [T, heads, "
-                         "head_size].",
-                  .min_rank = 2,
-                  .max_rank = 3},
-                 {.name = "key",
-                  .doc = "Like query, with any number of heads.",
-                  .min_rank = 2,
-                  .max_rank = 3},
-                 {.name = "positions",
-                  .doc = "int32 or int64 rows of the cache: [T], or [sections, T] with sections.",
-                  .min_rank = 1,
-                  .max_rank = 2},
-                 {.name = "cos_sin_cache",
-                  .doc = "[rows, R], of query's dtype or float32: R / 2 cosines and then R / 2 "
-                         "sines, one for each pair. The columns of a head from R on are copied.",
-                  .min_rank = 2,
-                  .max_rank = 2}},
-            .outputs = {{.name = "query_out", .doc = "Like query.", .in_place_of = 0},
-                        {.name = "key_out", .doc = "Like key.", .in_place_of = 1}},
-            .attrs =
-                {{.name = "head_size",
-                  .doc = "The number of columns in a head.",
-                  .type = AttrType::kInt,
-                  .default_value = Absent(),
-                  .required = true},
-                 {.name = "mode",
-                  .doc = "Which columns form a pair.",
-                  .type = AttrType::kChoice,
-                  .default_value = Choice(RotaryMode::kHalf),
-                  .choices = {"half", "interleave"}},
-                 {.name = "sections",
-                  .doc = "How many consecutive pairs follow each row of positions: up to four "
-                         "counts, which sum to R / 2.",
-                  .type = AttrType::kInts,
-                  .default_value = Absent()},
-                 {.name = "interleave_sections",
-                  .doc =
-                      "Whether three sections take turns instead: pair f follows row f % 3 while f "
-                      "< 3 * sections[1], and row 0 after that. It has no effect without sections.",
-                  .type = AttrType::kBool,
-                  .default_value = false}},
+                "Each head of token t is rotated as in rotary_mul, by the angles in row "
+                "positions[t] of cos_sin_cache. In multimodal RoPE (M-RoPE) a token has several "
+                "positions, and sections says which one each pair of columns uses. Pass "
+                "out=(query, key) to work in place.",
+            .inputs = {{.name = "query",
+                        .doc = "float32, float16 or bfloat16 [T, heads * head_size], or [T, heads, "
+                               "head_size].",
+                        .min_rank = 2,
+                        .max_rank = 3},
+                       {.name = "key",
+                        .doc = "Like query, but it may have a different number of heads.",
+                        .min_rank = 2,
+                        .max_rank = 3},
+                       {.name = "positions",
+                        .doc = "int32 or int64 indices of rows of cos_sin_cache: [T], or [number "
+                               "of sections, T] if sections is given.",
+                        .min_rank = 1,
+                        .max_rank = 2},
+                       {.name = "cos_sin_cache",
+                        .doc = "[rows, R], of query's dtype or float32. Each row has R / 2 cosines "
+                               "and then R / 2 sines, one of each per pair of columns. The first R "
+                               "columns of a head are rotated, and the rest are copied.",
+                        .min_rank = 2,
+                        .max_rank = 2}},
+            .outputs =
+                {{.name = "query_out", .doc = "Same shape and dtype as query.", .in_place_of = 0},
+                 {.name = "key_out", .doc = "Same shape and dtype as key.", .in_place_of = 1}},
+            .attrs = {{.name = "head_size",
+                       .doc = "The number of columns in a head.",
+                       .type = AttrType::kInt,
+                       .default_value = Absent(),
+                       .required = true},
+                      {.name = "mode",
+                       .doc = "Which columns form a pair.",
+                       .type = AttrType::kChoice,
+                       .default_value = Choice(RotaryMode::kHalf),
+                       .choices = {"half", "interleave"}},
+                      {.name = "sections",
+                       .doc =
+                           "For M-RoPE, the number of consecutive pairs that use each row of "
+                           "positions. There may be up to four counts, and they must sum to R / 2.",
+                       .type = AttrType::kInts,
+                       .default_value = Absent()},
+                      {.name = "interleave_sections",
+                       .doc = "Whether three sections are interleaved instead of consecutive: pair "
+                              "f uses row f % 3 of positions if f < 3 * sections[1], and row 0 "
+                              "otherwise. It has no effect without sections.",
+                       .type = AttrType::kBool,
+                       .default_value = false}},
             .exactness = Exactness::kSameBits,
             .backends = Backends::kCpuAndCuda,
             .torch_npu_names = {{.name = "npu_mrope"}, {.name = "_npu_rotary_embedding"}},
@@ -2213,17 +2359,17 @@ const OpDef& rotary_mul::def() {
             .summary = "Applies rotary position embedding (RoPE), with given cosines and sines",
             .description =
                 "y = x * cos + rot(x) * sin in float32, where rot turns each pair of columns (a, "
-                "b) into (-b, a). Columns of x beyond the tables' width are copied. out=x works in "
-                "place.",
+                "b) into (-b, a). If x has more columns than cos and sin, the extra ones are "
+                "copied. Pass out=x to work in place.",
             .inputs =
                 {{.name = "x", .doc = "float32, float16 or bfloat16 [..., D].", .min_rank = 1},
                  {.name = "cos",
                   .doc =
                       "[..., R], of x's dtype or float32, with an entry for each rotated column. R "
-                      "is even and at most D, and the other axes broadcast against those of x.",
+                      "must be even and at most D. The other axes broadcast against those of x.",
                   .min_rank = 1},
-                 {.name = "sin", .doc = "Like cos.", .min_rank = 1}},
-            .outputs = {{.name = "y", .doc = "Like x.", .in_place_of = 0}},
+                 {.name = "sin", .doc = "Same shape and dtype as cos.", .min_rank = 1}},
+            .outputs = {{.name = "y", .doc = "Same shape and dtype as x.", .in_place_of = 0}},
             .attrs = {{.name = "mode",
                        .doc = "Which columns form a pair.",
                        .type = AttrType::kChoice,
@@ -2246,19 +2392,27 @@ const OpDef& rotary_mul_backward::def() {
             .cann_name = "RotaryPositionEmbeddingGrad",
             .summary = "Computes the gradients of rotary_mul",
             .description =
-                "dx = grad * cos - rot(grad * sin). dcos is grad * x and dsin is grad * rot(x), "
-                "each summed in float32 over the axes along which the tables broadcast.",
-            .inputs = {{.name = "grad",
-                        .doc = "The gradient of y: float32, float16 or bfloat16 [..., D].",
-                        .min_rank = 1},
-                       {.name = "cos", .doc = "As in rotary_mul.", .min_rank = 1},
-                       {.name = "sin", .doc = "Like cos.", .min_rank = 1},
-                       {.name = "x",
-                        .doc = "Like grad. Without it, only dx is made.",
-                        .arity = Arity::kOptional}},
-            .outputs = {{.name = "dx", .doc = "Like grad."},
-                        {.name = "dcos", .doc = "Like cos.", .arity = Arity::kOptional},
-                        {.name = "dsin", .doc = "Like sin.", .arity = Arity::kOptional}},
+                "dx = grad * cos - rot(grad * sin), with rot as in rotary_mul. dcos is grad * x "
+                "and dsin is grad * rot(x), each summed in float32 over the axes along which cos "
+                "and sin were broadcast.",
+            .inputs =
+                {{.name = "grad",
+                  .doc =
+                      "The gradient of rotary_mul's output: float32, float16 or bfloat16 [..., D].",
+                  .min_rank = 1},
+                 {.name = "cos", .doc = "As in rotary_mul.", .min_rank = 1},
+                 {.name = "sin", .doc = "Same shape and dtype as cos.", .min_rank = 1},
+                 {.name = "x",
+                  .doc = "The input of rotary_mul, with the shape and dtype of grad. Without it, "
+                         "only dx is computed.",
+                  .arity = Arity::kOptional}},
+            .outputs = {{.name = "dx", .doc = "Same shape and dtype as grad."},
+                        {.name = "dcos",
+                         .doc = "Same shape and dtype as cos.",
+                         .arity = Arity::kOptional},
+                        {.name = "dsin",
+                         .doc = "Same shape and dtype as sin.",
+                         .arity = Arity::kOptional}},
             .attrs = {{.name = "mode",
                        .doc = "Which columns form a pair.",
                        .type = AttrType::kChoice,
@@ -2281,12 +2435,14 @@ const OpDef& top_k_top_p::def() {
             .cann_name = "ApplyTopKTopP",
             .summary = "Masks the logits that top-k and top-p (nucleus) sampling leave out",
             .description =
-                "Top-k drops the logits below a row's k-th largest, so ties with it stay. Top-p "
-                "then takes the softmax of the rest in ascending, stable order, and drops those "
-                "whose running sum is at most 1 - p, but never the last. NaN ranks highest. Top-p "
-                "drops nothing from a row whose largest logit is not finite.",
+                "Top-k drops the logits that are smaller than a row's k-th largest, so ties with "
+                "it are kept. Top-p then takes the softmax of the rest, in a stable sort from "
+                "smallest to largest. It drops each entry at which the cumulative sum is at most 1 "
+                "- p, but never the last entry. NaN ranks highest. Top-p drops nothing from a row "
+                "whose largest logit is not finite.",
             .inputs = {{.name = "logits",
-                        .doc = "float32, float16 or bfloat16 [B, V]. V is at most 4194304.",
+                        .doc = "float32, float16 or bfloat16 [B, V], for B sequences and a "
+                               "vocabulary of V. V must be at most 4194304.",
                         .min_rank = 2,
                         .max_rank = 2},
                        {.name = "k",
@@ -2301,7 +2457,8 @@ const OpDef& top_k_top_p::def() {
                         .min_rank = 1,
                         .max_rank = 1}},
             .outputs = {{.name = "y",
-                         .doc = "Like logits, with -inf in place of those that are dropped."}},
+                         .doc = "Same shape and dtype as logits, with -inf in place of those that "
+                                "are dropped."}},
             .attrs = {},
             .exactness = Exactness::kSameBits,
             .backends = Backends::kCpuAndCuda,

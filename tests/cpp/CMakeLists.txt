@@ -16,7 +16,7 @@ add_executable(foothill_tests ${probes}
 foothill_configure(foothill_tests)
 target_compile_options(foothill_tests PRIVATE -O1)
 target_compile_definitions(foothill_tests PRIVATE FOOTHILL_TARGET=portable)
-target_link_libraries(foothill_tests PRIVATE foothill foothill_samples GTest::gtest_main)
+target_link_libraries(foothill_tests PRIVATE foothill_static foothill_samples GTest::gtest_main)
 gtest_discover_tests(foothill_tests DISCOVERY_MODE PRE_TEST)
 
 # The pool alone, which is quick to build again with ThreadSanitizer.
@@ -30,12 +30,20 @@ target_link_libraries(foothill_pool_tests PRIVATE GTest::gtest_main Threads::Thr
 add_executable(foothill_fuzzer EXCLUDE_FROM_ALL arbitrary_call.cc fuzzer.cc)
 foothill_configure(foothill_fuzzer)
 target_link_options(foothill_fuzzer PRIVATE -fsanitize=fuzzer)
-target_link_libraries(foothill_fuzzer PRIVATE foothill foothill_samples)
+target_link_libraries(foothill_fuzzer PRIVATE foothill_static foothill_samples)
 
 add_executable(foothill_cpu_only_tests without_cuda_test.cc ${cpu_only_objects})
 foothill_configure(foothill_cpu_only_tests)
 target_link_libraries(foothill_cpu_only_tests PRIVATE GTest::gtest_main Threads::Threads)
 gtest_discover_tests(foothill_cpu_only_tests DISCOVERY_MODE PRE_TEST)
+
+add_executable(foothill_shared_tests shared_library_test.cc)
+foothill_configure(foothill_shared_tests)
+target_link_libraries(foothill_shared_tests PRIVATE foothill_shared GTest::gtest_main)
+gtest_discover_tests(foothill_shared_tests DISCOVERY_MODE PRE_TEST)
+add_test(NAME SharedLibrary.ExportsOnlyThePublicHeaders
+  COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/check_exports.sh" $<TARGET_FILE:foothill_shared>
+    "${PROJECT_SOURCE_DIR}/include" ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
 # Installs the library, then builds and runs the example against the installed tree.
 if(NOT CMAKE_CROSSCOMPILING)

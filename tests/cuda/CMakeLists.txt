@@ -9,7 +9,7 @@ target_link_libraries(foothill_cuda_tests PUBLIC foothill_samples GTest::gtest_m
 
 add_executable(foothill_gpu_tests)
 target_link_libraries(foothill_gpu_tests PRIVATE
-  foothill_cuda_tests foothill_samples foothill CUDA::cudart_static)
+  foothill_cuda_tests foothill_samples foothill_static CUDA::cudart_static)
 gtest_discover_tests(foothill_gpu_tests TEST_PREFIX Device. DISCOVERY_MODE PRE_TEST)
 
 add_subdirectory(emulator)

@@ -1,6 +1,7 @@
 """`python -m tools.generate` writes the generated files, and with --check only compares them."""
 
 import argparse
+import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -24,7 +25,8 @@ def formatted(name: str, text: str) -> str:
     if name.endswith(".md"):
         return text
     ruff = [sys.executable, "-m", "ruff", "format", f"--stdin-filename={name}"]
-    command = ruff if name.endswith(".py") else ["clang-format", f"--assume-filename={name}"]
+    clang_format = [os.environ.get("CLANG_FORMAT", "clang-format"), f"--assume-filename={name}"]
+    command = ruff if name.endswith(".py") else clang_format
     return subprocess.check_output(command, input=text, cwd=ROOT, encoding="utf-8")
 
 

@@ -21,7 +21,7 @@ _OVERVIEW = """\
 // Every operator takes its options by designated initializer, and two of them are common to all:
 //   soc  a chip's name, which narrows what is accepted to what that chip accepts;
 //   out  where to write the result, if there is one, in place of new memory. It is returned.
-// Refused calls throw foothill::Error.
+// A call with a bad argument throws foothill::Error.
 #pragma once
 
 """
@@ -81,13 +81,14 @@ def _declarations(op: Operator) -> Iterator[str]:
         comment(f"{op.summary}. {op.description}")
         + "//\n"
         + "".join(comment(f"{entry.name}: {entry.doc}") for entry in described)
-        + f"{result} {op.name}({_parameter_list(op)} = {{}}, const Context& context = {{}});\n"
+        + f"FOOTHILL_API {result} {op.name}({_parameter_list(op)} = {{}},"
+        + " const Context& context = {});\n"
     )
 
 
 def _public_header(ops: list[Operator]) -> str:
     includes = ["<cstdint>", "<optional>", "<string>", "<vector>"]
-    includes += ["foothill/context.h", "foothill/tensor.h"]
+    includes += ["foothill/api.h", "foothill/context.h", "foothill/tensor.h"]
     for op in ops:
         enums = [each.enum for each in op.attributes if each.enum is not None]
         includes += [f"foothill/{enum.header}.h" for enum in enums if enum.header]
@@ -135,7 +136,8 @@ def files(ops: list[Operator], shared_enums: list[Enum]) -> Iterator[tuple[str, 
     for header in headers:
         members = [op for op in ops if op.cpp_header == header]
         yield f"include/foothill/ops/{header}.h", _public_header(members)
-    names = ["context", "error", "pack_weight", "tensor", *(f"ops/{name}" for name in headers)]
+    names = ["context", "error", "pack_weight", "tensor", "version"]
+    names += [f"ops/{name}" for name in headers]
     includes = "".join(f'#include "foothill/{name}.h"\n' for name in names)
     yield "include/foothill/foothill.h", f"// {BANNER.format(EVERY_SOURCE)}\n{_OVERVIEW}{includes}"
 

@@ -10,10 +10,11 @@ _INTRODUCTION = f"""\
 # Reference
 
 Each operator is a function of `foothill` in [Python](python.md) and in [C++](cpp.md), where the
-optional parameters are members of its options struct. All take `soc`, and those with results `out`.
-[Operators](operators.md) has the arithmetic and the exactness classes, and `foothill ops NAME` the
-dtypes on each chip. Names in torch_npu and aclnn are those that the commands accept; their own
-pages say which of them programs can call.
+optional parameters are members of its options struct. Every operator takes `soc`, and those that
+return something take `out`. [Operators](operators.md) has the arithmetic and the exactness classes,
+and `foothill ops NAME` lists the dtypes on each chip. The `foothill` command accepts each
+operator's other names too. [Supported operators](support.md) shows which interfaces can call it:
+most aclnn names have no C entry point.
 """
 _BACKENDS = {"cpu": "the CPU only", "cuda": "the CPU and CUDA", "composed": "other operators"}
 

@@ -6,36 +6,38 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/tensor.h"
 
 namespace foothill {
 
 struct AddRmsNormResult {
-  // Like x1.
+  // Same shape and dtype as x1.
   Tensor y;
   // float32, shaped like x1, with size 1 on the normalized axes.
   Tensor rstd;
-  // The sum, like x1.
+  // The sum x1 + x2, with the shape and dtype of x1.
   Tensor x;
 };
 
 struct AddRmsNormOptions {
-  // Like gamma.
+  // The norm's bias, with the shape and dtype of gamma.
   std::optional<Tensor> beta{};
-  // What is added to the mean square. It must be finite and not negative.
+  // Added to the mean square. It must be finite and not negative.
   double epsilon = 1e-06;
   std::string soc{};
   std::optional<AddRmsNormResult> out{};
 };
 
-// Adds a residual, and applies an RMS norm to the sum. x = x1 + x2, rounded to their dtype. y and
-// rstd are the rms_norm of that rounded sum, with beta added to y.
+// Adds a residual, and applies RMSNorm to the sum. x = x1 + x2, rounded to the inputs' dtype. y and
+// rstd are the rms_norm of that rounded sum, and beta is added to y.
 //
 // x1: float32, float16 or bfloat16.
-// x2: Like x1.
-// gamma: Has x1's dtype. Its shape is that of the last axes of x1.
-AddRmsNormResult add_rms_norm(const Tensor& x1, const Tensor& x2, const Tensor& gamma,
-                              const AddRmsNormOptions& options = {}, const Context& context = {});
+// x2: Same shape and dtype as x1.
+// gamma: The norm's weight, of x1's dtype. Its shape must match the last axes of x1.
+FOOTHILL_API AddRmsNormResult add_rms_norm(const Tensor& x1, const Tensor& x2, const Tensor& gamma,
+                                           const AddRmsNormOptions& options = {},
+                                           const Context& context = {});
 
 }  // namespace foothill

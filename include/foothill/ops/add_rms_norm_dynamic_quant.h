@@ -6,50 +6,53 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/tensor.h"
 
 namespace foothill {
 
 struct AddRmsNormDynamicQuantResult {
-  // The first pair's quantized values. The last axis is H / 2 for int4 and H / 8 for int32.
+  // The first quantized result. Its last axis has size H / 2 for int4 and H / 8 for int32.
   std::optional<Tensor> y1{};
-  // Those of the second pair.
+  // The second quantized result, shaped like y1.
   std::optional<Tensor> y2{};
-  // The sum, rounded to x1's dtype.
+  // The sum x1 + x2, rounded to x1's dtype.
   Tensor x;
-  // float32 [...], the first pair's scale for each token.
+  // float32 [...], the scale of each token of y1.
   std::optional<Tensor> scale1{};
-  // That of the second pair.
+  // float32 [...], the scale of each token of y2.
   std::optional<Tensor> scale2{};
 };
 
 struct AddRmsNormDynamicQuantOptions {
-  // Like gamma, for the first pair.
+  // The smoothing scale for y1, with the shape and dtype of gamma.
   std::optional<Tensor> smooth_scale1{};
-  // Like gamma, for the second pair.
+  // The smoothing scale for y2, with the shape and dtype of gamma.
   std::optional<Tensor> smooth_scale2{};
-  // Like gamma.
+  // The norm's bias, with the shape and dtype of gamma.
   std::optional<Tensor> beta{};
-  // What is added to the mean square. It must be finite and not negative.
+  // Added to the mean square. It must be finite and not negative.
   double epsilon = 1e-06;
-  // Two entries of 0 or 1 that say which pairs to make. Without it the first is made, and the
-  // second if both smoothings are given. A pair that is not made is absent.
+  // Two entries, each 0 or 1, that say whether to compute y1 and y2. By default y1 is computed, and
+  // y2 only if both smoothing scales are given. A result that is not computed is absent, as is its
+  // scale.
   std::optional<std::vector<std::int64_t>> output_mask{};
-  // int8, int4 (two in a byte) or int32 (eight int4).
+  // int8, int4 (two values per byte) or int32 (eight int4 values per element).
   DType dst_type = DType::kInt8;
   std::string soc{};
   std::optional<AddRmsNormDynamicQuantResult> out{};
 };
 
-// Adds a residual, applies an RMS norm, and quantizes each token up to twice. The sum x1 + x2 is
-// normalized along the last axis without being rounded, and beta is added. Each pair of y and scale
-// is the symmetric dynamic_quant, per token, of that float32 result times its smoothing.
+// Adds a residual, applies RMSNorm, and quantizes with a computed scale per token. The sum x1 + x2
+// is normalized along the last axis without being rounded first, and beta is added. Up to two
+// quantized versions of that float32 result are returned: y1 with scale1, and y2 with scale2. Each
+// is the symmetric, per-token dynamic_quant of the result times its smoothing scale.
 //
 // x1: float16 or bfloat16 [..., H].
-// x2: Like x1.
-// gamma: [H], of x1's dtype.
-AddRmsNormDynamicQuantResult add_rms_norm_dynamic_quant(
+// x2: Same shape and dtype as x1.
+// gamma: The norm's weight: [H], of x1's dtype.
+FOOTHILL_API AddRmsNormDynamicQuantResult add_rms_norm_dynamic_quant(
     const Tensor& x1, const Tensor& x2, const Tensor& gamma,
     const AddRmsNormDynamicQuantOptions& options = {}, const Context& context = {});
 

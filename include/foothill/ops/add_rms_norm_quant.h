@@ -6,32 +6,33 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/tensor.h"
 
 namespace foothill {
 
 struct AddRmsNormQuantResult {
-  // Shaped like x1.
+  // The quantized values, shaped like x1.
   Tensor y1;
-  // Like y1. It is made only with scale2.
+  // Same shape and dtype as y1. It is computed only if scale2 is given.
   std::optional<Tensor> y2{};
-  // The sum, rounded to x1's dtype.
+  // The sum x1 + x2, rounded to x1's dtype.
   Tensor x;
 };
 
 struct AddRmsNormQuantOptions {
-  // Shaped like gamma, of x1's dtype, float32 or int32.
+  // The offset for y1. Shaped like gamma, of x1's dtype, float32 or int32.
   std::optional<Tensor> offset1{};
-  // Like gamma.
+  // The norm's bias, with the shape and dtype of gamma.
   std::optional<Tensor> beta{};
-  // As scale1, for y2.
+  // Like scale1, for y2.
   std::optional<Tensor> scale2{};
-  // As offset1, for y2. It needs scale2.
+  // Like offset1, for y2. It requires scale2.
   std::optional<Tensor> offset2{};
-  // What is added to the mean square. It must be finite and not negative.
+  // Added to the mean square. It must be finite and not negative.
   double epsilon = 1e-06;
-  // Whether to divide by the scales, or else multiply.
+  // Whether to divide by the scales. If false, they multiply.
   bool div_mode = true;
   // int8, float8_e4m3fn, float8_e5m2 or hifloat8.
   DType dst_type = DType::kInt8;
@@ -39,17 +40,18 @@ struct AddRmsNormQuantOptions {
   std::optional<AddRmsNormQuantResult> out{};
 };
 
-// Adds a residual, applies an RMS norm, and quantizes by given scales up to twice. The sum x1 + x2
-// is normalized over gamma's axes without being rounded, and beta is added. From that float32
-// result v, each y is cast(v / scale + offset), or v * scale without div_mode, as in quantize.
+// Adds a residual, applies RMSNorm, and quantizes with one or two given scales. The sum x1 + x2 is
+// normalized over gamma's axes without being rounded first, and beta is added. That float32 result
+// v is quantized as in quantize: y1 = cast(v / scale1 + offset1), and likewise for y2. If div_mode
+// is false, v is multiplied by the scale instead.
 //
 // x1: float32, float16 or bfloat16.
-// x2: Like x1.
-// gamma: Has x1's dtype. Its shape is that of the last axes of x1.
-// scale1: Shaped like gamma, of x1's dtype or float32.
-AddRmsNormQuantResult add_rms_norm_quant(const Tensor& x1, const Tensor& x2, const Tensor& gamma,
-                                         const Tensor& scale1,
-                                         const AddRmsNormQuantOptions& options = {},
-                                         const Context& context = {});
+// x2: Same shape and dtype as x1.
+// gamma: The norm's weight, of x1's dtype. Its shape must match the last axes of x1.
+// scale1: The scale for y1. Shaped like gamma, of x1's dtype or float32.
+FOOTHILL_API AddRmsNormQuantResult add_rms_norm_quant(const Tensor& x1, const Tensor& x2,
+                                                      const Tensor& gamma, const Tensor& scale1,
+                                                      const AddRmsNormQuantOptions& options = {},
+                                                      const Context& context = {});
 
 }  // namespace foothill

@@ -6,13 +6,14 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/tensor.h"
 
 namespace foothill {
 
 struct AntiQuantOptions {
-  // Like scale.
+  // Same shape and dtype as scale.
   std::optional<Tensor> offset{};
   // float16, bfloat16 or float32.
   DType dst_type = DType::kFloat16;
@@ -20,13 +21,14 @@ struct AntiQuantOptions {
   std::optional<Tensor> out{};
 };
 
-// Turns quantized values back into floats, by a given scale and offset. y = (x + offset) * scale in
-// float32. The offset is added, so negate a zero point.
+// Dequantizes values to floats, with a given scale and offset. y = (x + offset) * scale in float32.
+// The offset is added, so pass the negative of a zero point.
 //
-// x: int8, int32 (eight int4), float8_e4m3fn, float8_e5m2, or uint8 that holds hifloat8.
+// x: int8, int32 (eight int4 values per element), float8_e4m3fn, float8_e5m2, or uint8 that holds
+// hifloat8.
 // scale: float32, float16 or bfloat16; [1], or one value for each column of y.
-// y: Shaped like x, with the last axis 8 times as long for int32.
-Tensor anti_quant(const Tensor& x, const Tensor& scale, const AntiQuantOptions& options = {},
-                  const Context& context = {});
+// y: Shaped like x. If x is int32, the last axis is 8 times as long.
+FOOTHILL_API Tensor anti_quant(const Tensor& x, const Tensor& scale,
+                               const AntiQuantOptions& options = {}, const Context& context = {});
 
 }  // namespace foothill

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/tensor.h"
 
@@ -22,13 +23,16 @@ struct AscendDequantOptions {
   std::optional<Tensor> out{};
 };
 
-// Turns int32 accumulators into floats by a multiplier per channel. y = float(x) * m, then a ReLU
-// if asked for.
+// Dequantizes int32 accumulators to floats, with a multiplier per channel. y = float(x) * m, where
+// m is the multiplier in deq_scale. A ReLU follows if relu_flag is set.
 //
-// x: int32. Its channels are on axis 1, unless a parameter of its rank varies along another.
-// deq_scale: One m or one per channel; float16, or uint64 with float32 bits in the low half.
+// x: int32. The channel axis is axis 1, unless a parameter with the same rank varies along another
+// axis.
+// deq_scale: The multiplier m, one value or one per channel. It is float16, or uint64 with the bits
+// of a float32 in the low 32 bits.
 // y: Shaped like x.
-Tensor ascend_dequant(const Tensor& x, const Tensor& deq_scale,
-                      const AscendDequantOptions& options = {}, const Context& context = {});
+FOOTHILL_API Tensor ascend_dequant(const Tensor& x, const Tensor& deq_scale,
+                                   const AscendDequantOptions& options = {},
+                                   const Context& context = {});
 
 }  // namespace foothill

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/tensor.h"
 
@@ -20,14 +21,16 @@ struct AscendDequantS16Options {
   std::optional<Tensor> out{};
 };
 
-// Narrows int32 to int16 by a right shift per channel. y = sat16(sat16(x0 >> n) + x1), then a ReLU
-// if asked for.
+// Converts int32 to int16, with a right shift per channel. y = sat16(sat16(x0 >> n) + x1), where
+// sat16 saturates to int16 and n is the shift in deq_scale. A ReLU follows if relu_flag is set.
 //
-// x0: int32. Its channels are on axis 1, unless a parameter of its rank varies along another.
-// deq_scale: uint64, one value or one per channel, with n - 1 in bits 32 to 35. If there is only
-// one, its bit 47 also asks for the ReLU.
+// x0: int32. The channel axis is axis 1, unless a parameter with the same rank varies along another
+// axis.
+// deq_scale: uint64, one value or one per channel, with n - 1 in bits 32 to 35. If the tensor has a
+// single element, setting its bit 47 also turns on the ReLU.
 // y: int16, shaped like x0.
-Tensor ascend_dequant_s16(const Tensor& x0, const Tensor& deq_scale,
-                          const AscendDequantS16Options& options = {}, const Context& context = {});
+FOOTHILL_API Tensor ascend_dequant_s16(const Tensor& x0, const Tensor& deq_scale,
+                                       const AscendDequantS16Options& options = {},
+                                       const Context& context = {});
 
 }  // namespace foothill

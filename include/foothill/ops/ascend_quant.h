@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/tensor.h"
 
@@ -20,22 +21,23 @@ struct AscendAntiQuantOptions {
   std::optional<Tensor> out{};
 };
 
-// Turns quantized int8 values back into floats. y = (x - offset) * scale.
+// Dequantizes int8 values to floats. y = (x - offset) * scale.
 //
 // x: int8.
 // scale: The multiplier.
 // offset: The zero point.
 // y: Shaped like x.
-Tensor ascend_anti_quant(const Tensor& x, double scale, double offset,
-                         const AscendAntiQuantOptions& options = {}, const Context& context = {});
+FOOTHILL_API Tensor ascend_anti_quant(const Tensor& x, double scale, double offset,
+                                      const AscendAntiQuantOptions& options = {},
+                                      const Context& context = {});
 
-// How AscendQuant rounds. "Round" takes ties to even.
+// How AscendQuant rounds. "Round" rounds to nearest, with ties to even.
 enum class AscendRoundMode { kRound, kFloor, kCeil, kTrunc };
 
 struct AscendQuantOptions {
-  // int8, int16, or int4, which comes as one value in each int8.
+  // int8, int16 or int4. int4 is not packed: each int8 holds one value.
   DType dst_type = DType::kInt8;
-  // "Round" takes ties to even.
+  // How to round. "Round" rounds to nearest, with ties to even.
   AscendRoundMode round_mode = AscendRoundMode::kRound;
   // Whether to multiply by the scale twice.
   bool sqrt_mode = false;
@@ -43,30 +45,32 @@ struct AscendQuantOptions {
   std::optional<Tensor> out{};
 };
 
-// Quantizes by a multiplier and a zero point. y = sat(round(x * scale) + offset). NaN counts as
-// zero.
+// Quantizes floats with a multiplier and a zero point. y = sat(round(x * scale) + offset), where
+// sat saturates to dst_type. NaN is treated as zero.
 //
 // x: float32 or float16.
 // scale: The multiplier.
-// offset: The zero point. It is added first, unless it is whole and the mode is "Round".
+// offset: The zero point. It is added after rounding if it is an integer and round_mode is "Round",
+// and before rounding otherwise.
 // y: Shaped like x.
-Tensor ascend_quant(const Tensor& x, double scale, double offset,
-                    const AscendQuantOptions& options = {}, const Context& context = {});
+FOOTHILL_API Tensor ascend_quant(const Tensor& x, double scale, double offset,
+                                 const AscendQuantOptions& options = {},
+                                 const Context& context = {});
 
 struct AscendWeightQuantOptions {
-  // int8, or int4, which changes nothing.
+  // int8 or int4. Both give the same result.
   DType dst_type = DType::kInt8;
   std::string soc{};
   std::optional<Tensor> out{};
 };
 
-// Takes the zero points off int8 weights. y = sat8(x - offset).
+// Subtracts the zero points from int8 weights. y = x - offset, saturated to int8.
 //
 // x: int8.
-// offset: int8, broadcast to x.
+// offset: int8, the zero points, which are broadcast to the shape of x.
 // y: int8, shaped like x.
-Tensor ascend_weight_quant(const Tensor& x, const Tensor& offset,
-                           const AscendWeightQuantOptions& options = {},
-                           const Context& context = {});
+FOOTHILL_API Tensor ascend_weight_quant(const Tensor& x, const Tensor& offset,
+                                        const AscendWeightQuantOptions& options = {},
+                                        const Context& context = {});
 
 }  // namespace foothill

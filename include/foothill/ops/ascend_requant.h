@@ -6,33 +6,37 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/tensor.h"
 
 namespace foothill {
 
 struct AscendRequantOptions {
-  // Whether a negative x first becomes zero.
+  // Whether negative values of x are replaced by zero first.
   bool relu_flag = false;
   std::string soc{};
   std::optional<Tensor> out{};
 };
 
-// Requantizes int32 accumulators to int8 by a multiplier and a zero point per channel. y =
-// sat8(rint(float(x) * m) + z).
+// Requantizes int32 accumulators to int8, with a multiplier and zero point per channel. y =
+// sat8(rint(float(x) * m) + z), where req_scale holds the multiplier m and the zero point z. rint
+// rounds to nearest with ties to even, and sat8 saturates to int8.
 //
-// x: int32. Its channels are on axis 1, unless a parameter of its rank varies along another.
-// req_scale: uint64, one value or one per channel. Bits 0 to 31 are the float32 m, and 37 to 45 the
-// signed z. Bit 46 must be set. With bit 36, the input is first sat16(x >> n), where n - 1 is bits
-// 32 to 35.
+// x: int32. The channel axis is axis 1, unless a parameter with the same rank varies along another
+// axis.
+// req_scale: uint64, one value or one per channel. Bits 0 to 31 are the float32 m, and bits 37 to
+// 45 are the signed integer z. Bit 46 must be set. If bit 36 is set, x is first shifted right by n
+// and saturated to int16, where bits 32 to 35 hold n - 1.
 // y: int8, shaped like x.
-Tensor ascend_requant(const Tensor& x, const Tensor& req_scale,
-                      const AscendRequantOptions& options = {}, const Context& context = {});
+FOOTHILL_API Tensor ascend_requant(const Tensor& x, const Tensor& req_scale,
+                                   const AscendRequantOptions& options = {},
+                                   const Context& context = {});
 
 struct AscendRequantS16Result {
   // int8, shaped like x0.
   Tensor y0;
-  // t itself, with dual_output.
+  // The int16 sum t. It is returned only with dual_output.
   std::optional<Tensor> y1{};
 };
 
@@ -41,19 +45,20 @@ struct AscendRequantS16Options {
   std::optional<Tensor> x1{};
   // Whether to return t too.
   bool dual_output = false;
-  // Whether a negative t becomes zero.
+  // Whether negative values of t become zero.
   bool relu_flag = false;
   std::string soc{};
   std::optional<AscendRequantS16Result> out{};
 };
 
-// Adds two int16 tensors, and requantizes the sum to int8. t = sat16(x0 + x1), then a ReLU if asked
-// for, then ascend_requant of t.
+// Adds two int16 tensors, and requantizes the sum to int8. t = x0 + x1, saturated to int16. A ReLU
+// follows if relu_flag is set. y0 is the ascend_requant of t.
 //
-// x0: int16. Its channels are on axis 1, unless a parameter of its rank varies along another.
+// x0: int16. The channel axis is axis 1, unless a parameter with the same rank varies along another
+// axis.
 // req_scale: As in ascend_requant.
-AscendRequantS16Result ascend_requant_s16(const Tensor& x0, const Tensor& req_scale,
-                                          const AscendRequantS16Options& options = {},
-                                          const Context& context = {});
+FOOTHILL_API AscendRequantS16Result ascend_requant_s16(const Tensor& x0, const Tensor& req_scale,
+                                                       const AscendRequantS16Options& options = {},
+                                                       const Context& context = {});
 
 }  // namespace foothill

@@ -6,77 +6,87 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/tensor.h"
 
 namespace foothill {
 
 struct AttentionResult {
-  // Like query, with Dv for D.
+  // Same shape and dtype as query, but with the head size Dv.
   Tensor y;
-  // float32 [B, H, Sq], or [H, Tq] for packed queries: the log of the sum of exp(score), which is
-  // -inf where there is no score.
+  // float32 [B, H, Sq], or [H, Tq] for packed queries: the log of the sum of exp(score). It is -inf
+  // for a query that has no scores.
   Tensor lse;
 };
 
 struct AttentionOptions {
-  // int32 or int64 [B + 1], for packed queries: 0, and then the row at which each sequence ends.
+  // int32 or int64 [B + 1], for packed queries: the cumulative sum of the sequence lengths,
+  // starting with 0.
   std::optional<Tensor> cu_seqlens_q{};
-  // The same for packed keys.
+  // The same as cu_seqlens_q, for packed keys.
   std::optional<Tensor> cu_seqlens_k{};
-  // int32 or int64 [B], how many of each sequence's queries are in use. By default all are.
+  // int32 or int64 [B], the number of queries in use in each sequence. By default all are used.
   std::optional<Tensor> seqlens_q{};
-  // The same for keys. A paged cache needs it.
+  // The same as seqlens_q, for keys. It is required with a paged cache.
   std::optional<Tensor> seqlens_k{};
-  // bool, int8 or uint8 [B, H, queries, keys], in which nonzero hides a key. It is indexed by
-  // position within each sequence, and must cover the longest. Any axis may be 1.
+  // bool, int8 or uint8 [B, H, queries, keys], in which a nonzero entry hides a key. It is indexed
+  // by position within each sequence, and must cover the longest sequence. An axis of size 1 is
+  // broadcast.
   std::optional<Tensor> hide_mask{};
-  // Floats, shaped as hide_mask is, which are added to the scaled scores. -inf hides a key.
+  // Floats that are added to the scaled scores, with the same shape rules as hide_mask. -inf hides
+  // a key.
   std::optional<Tensor> bias{};
-  // int32 or int64 [B, blocks per sequence], which makes key and value paged caches. Key j of
-  // sequence b is at place j % P of block block_table[b, j / P]. Entries past a sequence's length
-  // are not read.
+  // int32 or int64 [B, blocks per sequence]. If it is given, key and value are paged caches. Key j
+  // of sequence b is at position j % P of block block_table[b, j / P]. Entries past the end of a
+  // sequence are not read.
   std::optional<Tensor> block_table{};
-  // Floats [H], one more score for each head, which is not scaled and has no value.
+  // Floats [H], the attention sinks. Each is an extra score in its head's softmax. It is not
+  // multiplied by scale, and has no value vector.
   std::optional<Tensor> sinks{};
-  // Like query, with any head size Dr: the rest of each query, as latent attention keeps it.
+  // The rotary part of each query, which multi-head latent attention (MLA) stores separately. Like
+  // query, but with its own head size Dr.
   std::optional<Tensor> query_rope{};
-  // Like key, with the head size Dr, but of query's dtype if key is int8.
+  // The rotary part of each key. Like key, but with the head size Dr. If key is int8, it has
+  // query's dtype.
   std::optional<Tensor> key_rope{};
-  // Floats [Hk, D], by which int8 keys are multiplied.
+  // Floats [Hk, D], which multiply int8 keys to dequantize them.
   std::optional<Tensor> key_scale{};
-  // Floats [Hk, Dv], by which int8 values are multiplied.
+  // Floats [Hk, Dv], which multiply int8 values to dequantize them.
   std::optional<Tensor> value_scale{};
-  // The factor of the dot products, which must be finite. By default it is 1 / sqrt(D + Dr).
+  // Multiplies the dot products, and must be finite. By default it is 1 / sqrt(D + Dr).
   std::optional<double> scale{};
-  // Whether the keys after a query's own position are hidden.
+  // Whether to hide the keys after a query's own position.
   bool causal = false;
-  // If given, a query at position p sees no key before p - window_left. A negative number is taken
-  // as it is, and does not mean that there is no limit.
+  // If given, a query at position p attends to no key before p - window_left. A negative number is
+  // an ordinary bound, and does not mean unlimited.
   std::optional<std::int64_t> window_left{};
-  // If given, it sees no key after p + window_right.
+  // If given, a query at position p attends to no key after p + window_right.
   std::optional<std::int64_t> window_right{};
-  // Whether the first query has the position of the first key, as in torch's is_causal. Otherwise
-  // the last query has that of the last key, as in FlashAttention.
+  // Whether the first query is aligned with the first key, as in torch's is_causal. Otherwise the
+  // last query is aligned with the last key, as in FlashAttention.
   bool top_left = false;
-  // Whether lse has a last axis of 2, with the largest score m and the sum z of exp(score - m) in
-  // place of m + log(z).
+  // Whether to return the two parts of lse = m + log(z) separately, along a last axis of size 2. m
+  // is the largest score, and z is the sum of exp(score - m).
   bool split_lse = false;
   std::string soc{};
   std::optional<AttentionResult> out{};
 };
 
 // Computes scaled dot-product attention, in tiles, as FlashAttention does. y = softmax(scale *
-// query @ key.T + bias) @ value for each of B sequences and H heads, over the keys that a query
-// sees. Query head h reads key head h / (H / Hk). A key that is hidden or unused may hold anything.
-// A query that sees no key, or lies past its sequence's length, gives zeros.
+// query @ key.T + bias) @ value for each of B sequences and H query heads, over the keys that are
+// not hidden. With Hk key heads, query head h uses key head h / (H / Hk). A hidden or unused key
+// may hold any value, even NaN. A query that attends to no key, or is past the end of its sequence,
+// gives zeros.
 //
-// query: [B, Sq, H, D], or [Tq, H, D] for packed sequences; float32, float16 or bfloat16.
-// key: [B, Sk, Hk, D], or [Tk, Hk, D] for packed sequences, or a paged cache [blocks, P, Hk, D],
-// whose heads may be cut into runs as [blocks, P, Hk, D / C, C]. It has query's dtype, or is int8,
-// or is any float if query is float32.
-// value: Like key, with any head size Dv.
-AttentionResult attention(const Tensor& query, const Tensor& key, const Tensor& value,
-                          const AttentionOptions& options = {}, const Context& context = {});
+// query: float32, float16 or bfloat16 [B, Sq, H, D], for Sq queries per sequence and the head size
+// D. For packed sequences it is [Tq, H, D], with Tq queries in total.
+// key: [B, Sk, Hk, D], or [Tk, Hk, D] for packed sequences. A paged cache with P tokens per block
+// is [blocks, P, Hk, D], or [blocks, P, Hk, D / C, C] if each head is split into chunks of C
+// values. The dtype is query's or int8. If query is float32, it may also be float16 or bfloat16.
+// value: Like key, but its head size Dv may differ from D.
+FOOTHILL_API AttentionResult attention(const Tensor& query, const Tensor& key, const Tensor& value,
+                                       const AttentionOptions& options = {},
+                                       const Context& context = {});
 
 }  // namespace foothill

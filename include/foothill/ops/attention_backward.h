@@ -6,17 +6,18 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/tensor.h"
 
 namespace foothill {
 
 struct AttentionBackwardResult {
-  // Like query.
+  // Same shape and dtype as query.
   Tensor dquery;
-  // Like key.
+  // Same shape and dtype as key.
   Tensor dkey;
-  // Like value.
+  // Same shape and dtype as value.
   Tensor dvalue;
 };
 
@@ -49,22 +50,20 @@ struct AttentionBackwardOptions {
   std::optional<AttentionBackwardResult> out{};
 };
 
-// Computes the gradients of attention's query, key and value. With the weights p = exp(score - lse)
-// and ds = scale * p * (dy @ value.T - sum(dy * y)), they are dquery = ds @ key, dkey = ds.T @
-// query and dvalue = p.T @ dy. The last two are summed over the query heads that share a key head.
-// Rows that are not in use get zeros. The optional arguments must be those that attention was
-// given.
+// Computes the gradients of attention's query, key and value. Let p = exp(score - lse) be the
+// softmax weights, and ds = scale * p * (dy @ value.T - sum(dy * y)). Then dquery = ds @ key, dkey
+// = ds.T @ query and dvalue = p.T @ dy. The last two are summed over the query heads that share a
+// key head. Rows that are not in use get zeros. The optional arguments must be the same as in the
+// call to attention.
 //
 // query: [B, Sq, H, D], or [Tq, H, D] for packed sequences; float32, float16 or bfloat16.
 // key: [B, Sk, Hk, D], or [Tk, Hk, D] for packed sequences, of query's dtype.
-// value: Like key, with any head size Dv.
+// value: Like key, but its head size Dv may differ from D.
 // y: The first result of attention.
-// lse: Its second result.
-// dy: Like y, its gradient.
-AttentionBackwardResult attention_backward(const Tensor& query, const Tensor& key,
-                                           const Tensor& value, const Tensor& y, const Tensor& lse,
-                                           const Tensor& dy,
-                                           const AttentionBackwardOptions& options = {},
-                                           const Context& context = {});
+// lse: The second result of attention.
+// dy: The gradient of y, with the same shape and dtype.
+FOOTHILL_API AttentionBackwardResult attention_backward(
+    const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& y, const Tensor& lse,
+    const Tensor& dy, const AttentionBackwardOptions& options = {}, const Context& context = {});
 
 }  // namespace foothill

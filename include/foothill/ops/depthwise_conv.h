@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/tensor.h"
 
@@ -14,13 +15,13 @@ namespace foothill {
 struct DepthwiseConvOptions {
   // int32 [C].
   std::optional<Tensor> bias{};
-  // The step between the kernel's positions along the height.
+  // The stride along the height.
   std::int64_t stride_h = 1;
-  // The step between the kernel's positions along the width.
+  // The stride along the width.
   std::int64_t stride_w = 1;
-  // The step between the kernel's taps along the height.
+  // The spacing of the kernel's elements along the height.
   std::int64_t dilation_h = 1;
-  // The step between the kernel's taps along the width.
+  // The spacing of the kernel's elements along the width.
   std::int64_t dilation_w = 1;
   // Rows of padding above.
   std::int64_t pad_top = 0;
@@ -30,20 +31,21 @@ struct DepthwiseConvOptions {
   std::int64_t pad_bottom = 0;
   // Columns of padding on the right.
   std::int64_t pad_right = 0;
-  // The int8 value that padding has.
+  // The int8 value to pad with.
   std::int64_t pad_value = 0;
   std::string soc{};
   std::optional<Tensor> out{};
 };
 
-// Convolves each channel of int8 images with a kernel of its own. y[n, i, j, c] = bias[c] + the sum
-// over the taps (u, v) of weight[u, v, c] times the pixel under that tap. It is exact in int32,
-// which wraps.
+// Convolves each channel of int8 images with its own kernel. y[n, i, j, c] is bias[c] plus the sum,
+// over the kernel's elements (u, v), of weight[u, v, c] times the pixel under that element. The sum
+// is computed in int32, and wraps on overflow.
 //
-// x: int8 [N, H, W, C].
+// x: int8 [N, H, W, C]: batch, height, width and channels.
 // weight: int8 [kernel_h, kernel_w, C], with kernel_h and kernel_w from 1 to 65535.
-// y: int32 [N, H', W', C].
-Tensor depthwise_conv(const Tensor& x, const Tensor& weight,
-                      const DepthwiseConvOptions& options = {}, const Context& context = {});
+// y: int32 [N, H', W', C], where H' and W' are the output's height and width.
+FOOTHILL_API Tensor depthwise_conv(const Tensor& x, const Tensor& weight,
+                                   const DepthwiseConvOptions& options = {},
+                                   const Context& context = {});
 
 }  // namespace foothill

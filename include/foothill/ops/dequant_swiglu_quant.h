@@ -6,66 +6,73 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/round_mode.h"
 #include "foothill/tensor.h"
 
 namespace foothill {
 
-// Whether the output scale is given (quant_scale divides) or found per row (quant_scale smooths).
+// How the output scale is chosen. "static" divides by quant_scale. "dynamic" multiplies by
+// quant_scale as a smoothing factor, and then computes a scale for each row.
 enum class QuantMode { kStatic, kDynamic };
 
 struct DequantSwigluQuantResult {
-  // [..., N], with N halved again for 4-bit types.
+  // The quantized values: [..., N], or [..., N / 2] for 4-bit formats.
   Tensor y;
   // float32 [...], one per row of y. It is zero in static mode.
   Tensor scale;
 };
 
 struct DequantSwigluQuantOptions {
-  // float32 [W], or [G, W] with groups. Required for int32 x.
+  // float32 [W], or [G, W] if group_index defines G groups. It is required for an int32 x.
   std::optional<Tensor> weight_scale{};
   // float32, one per row.
   std::optional<Tensor> activation_scale{};
-  // Shaped like weight_scale. int32 is added before scaling, a float type after.
+  // Shaped like weight_scale. An int32 bias is added before scaling, and a float bias after.
   std::optional<Tensor> bias{};
-  // float32 [N] or one value; [G, N] with groups. It multiplies in dynamic mode, and divides in
-  // static mode, where [G] will also do.
+  // float32 [N] or a single value, where N is the number of columns after SwiGLU. With groups it is
+  // [G, N], or in static mode also [G]. Dynamic mode multiplies by it, and static mode divides by
+  // it.
   std::optional<Tensor> quant_scale{};
-  // Shaped like quant_scale, and added after it in static mode.
+  // Shaped like quant_scale. In static mode it is added after dividing by quant_scale.
   std::optional<Tensor> quant_offset{};
-  // int64 or int32 [G] counts of rows, or [G, 2] ids and counts. Rows past the last group come out
-  // as zeros.
+  // int64 or int32. It is [G], the number of rows in each group, or [G, 2], pairs of group id and
+  // number of rows. Rows after the last group come out as zeros.
   std::optional<Tensor> group_index{};
   // Whether the first half is the gate. By default the second is.
   bool activate_left = false;
-  // Whether the scale of y is given, or found for each row.
+  // Whether the scale of y is given ("static") or computed for each row ("dynamic").
   QuantMode quant_mode = QuantMode::kStatic;
   // int8, hifloat8, float8_e5m2, float8_e4m3fn, float4_e2m1 or float4_e1m2.
   DType dst_type = DType::kInt8;
-  // "round" for hifloat8, any for the 4-bit types, otherwise "rint".
+  // It must be "round" for hifloat8, and "rint" for int8 and float8. The 4-bit formats accept any
+  // mode.
   RoundMode round_mode = RoundMode::kRint;
-  // The axis that is halved.
+  // The axis that is split in half.
   std::int64_t activate_dim = -1;
-  // 0 is silu(a) * b. 1 (on neighbours) and 2 (on halves) clamp a and b at clamp_limit and give a *
-  // sigmoid(glu_alpha * a) * (b + glu_bias). 3 clamps silu(a) and b.
+  // Mode 0 is silu(a) * b. Mode 2 limits a to at most clamp_limit, clamps b to +-clamp_limit, and
+  // gives a * sigmoid(glu_alpha * a) * (b + glu_bias). Mode 1 is mode 2 with a and b interleaved,
+  // the gate first. Mode 3 is like mode 0, but limits silu(a) to at most clamp_limit and clamps b
+  // to +-clamp_limit.
   std::int64_t swiglu_mode = 0;
   // The limit in SwiGLU modes 1 to 3.
   double clamp_limit = 7.0;
-  // The sigmoid's slope in SwiGLU modes 1 and 2.
+  // Multiplies the sigmoid's argument in SwiGLU modes 1 and 2.
   double glu_alpha = 1.702;
-  // What is added to b in SwiGLU modes 1 and 2.
+  // Added to b in SwiGLU modes 1 and 2.
   double glu_bias = 1.0;
   std::string soc{};
   std::optional<DequantSwigluQuantResult> out{};
 };
 
-// Dequantizes, applies a SwiGLU that halves one axis, and quantizes. y, scale = quantize(swiglu(x *
-// weight_scale * activation_scale)), all in float32.
+// Dequantizes, applies SwiGLU, and quantizes the result. y, scale = quantize(swiglu(x *
+// weight_scale * activation_scale)), all in float32. SwiGLU splits one axis into a gate a and
+// another half b, so y is half the size of x along that axis.
 //
-// x: int32, float16 or bfloat16 [..., W]. A float x is only widened.
-DequantSwigluQuantResult dequant_swiglu_quant(const Tensor& x,
-                                              const DequantSwigluQuantOptions& options = {},
-                                              const Context& context = {});
+// x: int32, float16 or bfloat16 [..., W]. A float x is converted to float32, and is not
+// dequantized.
+FOOTHILL_API DequantSwigluQuantResult dequant_swiglu_quant(
+    const Tensor& x, const DequantSwigluQuantOptions& options = {}, const Context& context = {});
 
 }  // namespace foothill

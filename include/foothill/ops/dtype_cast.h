@@ -6,30 +6,32 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/tensor.h"
 
 namespace foothill {
 
-// The formats that have no dtype of their own. The 4-bit ones lie two to a byte.
+// The formats that are stored in uint8 tensors. The 4-bit ones are packed two to a byte.
 enum class CastSource { kHiFloat8, kFloat4E2M1, kFloat4E1M2, kInt4 };
 
 struct DtypeCastOptions {
-  // One of x's float types, hifloat8, float4_e2m1, float4_e1m2 or int4.
+  // Any float dtype that x may have, or hifloat8, float4_e2m1, float4_e1m2 or int4.
   DType dst_type = DType::kFloat32;
-  // What x holds, if and only if it is uint8.
+  // The format of the values in x. It is required if x is uint8, and must be absent otherwise.
   std::optional<CastSource> src_format{};
   std::string soc{};
   std::optional<Tensor> out{};
 };
 
-// Converts values between the float types and the low-precision formats. Rounds once, to the
-// nearest value. Ties go to even, but in hifloat8 away from zero. A low-precision result saturates,
-// and has 0 for NaN.
+// Converts values between the float dtypes and the low-precision formats. Rounds once, to the
+// nearest value. Ties go to even, except in hifloat8, where they go away from zero. A cast to a
+// low-precision format saturates, and turns NaN into 0.
 //
 // x: float32, float16, bfloat16, float8_e4m3fn, float8_e5m2, or uint8 with src_format.
-// y: Shaped like x. The last axis is doubled from a 4-bit type, and halved to one.
-Tensor dtype_cast(const Tensor& x, const DtypeCastOptions& options = {},
-                  const Context& context = {});
+// y: Shaped like x. 4-bit values are packed two to a byte, so the last axis is doubled when casting
+// from a 4-bit format, and halved when casting to one.
+FOOTHILL_API Tensor dtype_cast(const Tensor& x, const DtypeCastOptions& options = {},
+                               const Context& context = {});
 
 }  // namespace foothill

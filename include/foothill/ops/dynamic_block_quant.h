@@ -6,13 +6,14 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/tensor.h"
 
 namespace foothill {
 
 struct DynamicBlockQuantResult {
-  // Shaped like x.
+  // The quantized values, shaped like x.
   Tensor y;
   // float32 [..., ceil(M / row_block_size), ceil(N / col_block_size)].
   Tensor scale;
@@ -21,21 +22,20 @@ struct DynamicBlockQuantResult {
 struct DynamicBlockQuantOptions {
   // int8, float8_e4m3fn, float8_e5m2 or hifloat8.
   DType dst_type = DType::kInt8;
-  // The rows of a block, up to 1024.
+  // The number of rows in a block, up to 1024.
   std::int64_t row_block_size = 1;
-  // The columns of a block, a multiple of 32 up to 1024.
+  // The number of columns in a block, a multiple of 32 up to 1024.
   std::int64_t col_block_size = 128;
   std::string soc{};
   std::optional<DynamicBlockQuantResult> out{};
 };
 
-// Quantizes each block of a matrix by its own range. For each block, scale = max|x| / Q and y =
-// cast(x / scale), where Q is the largest quantized value. Blocks at the edges may be short. A
-// block of zeros gives 0 for both.
+// Quantizes a matrix with a scale computed for each block. For each block, scale = max|x| / Q and y
+// = cast(x / scale), where Q is the largest value of dst_type. Blocks at the edges may be smaller.
+// A block of zeros gets a scale of 0 and quantized values of 0.
 //
 // x: float32, float16 or bfloat16; [M, N] or [B, M, N].
-DynamicBlockQuantResult dynamic_block_quant(const Tensor& x,
-                                            const DynamicBlockQuantOptions& options = {},
-                                            const Context& context = {});
+FOOTHILL_API DynamicBlockQuantResult dynamic_block_quant(
+    const Tensor& x, const DynamicBlockQuantOptions& options = {}, const Context& context = {});
 
 }  // namespace foothill

@@ -6,46 +6,50 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/round_mode.h"
 #include "foothill/tensor.h"
 
 namespace foothill {
 
-// With a the block's largest magnitude and Q the format's, "floor" is OCP's rule, e = floor(log2 a)
-// - floor(log2 Q), under which values may saturate. "round_up", for float8, is the least e with 2^e
-// >= a / Q.
+// How a block's exponent e is chosen. Let a be the block's largest magnitude, and Q the format's.
+// "floor" is the OCP standard's rule, e = floor(log2 a) - floor(log2 Q), under which values may
+// saturate. "round_up", for float8 only, is the smallest e with 2^e >= a / Q.
 enum class MxScaleAlg { kFloor, kRoundUp };
 
 struct DynamicMxQuantResult {
-  // Shaped like x, with the last axis halved for 4-bit types.
+  // The quantized values, shaped like x. The last axis is halved for 4-bit formats.
   Tensor y;
-  // uint8, shaped like x with a pair of blocks for each index of the axis, and a last axis of 2:
-  // [T, ceil(K / 64), 2] for [T, K]. An odd count of blocks is padded with 0.
+  // uint8, one byte per block, stored in pairs. It is shaped like x, except that the quantized axis
+  // has one entry per pair of blocks, and a last axis of size 2 is added. For example, [T, K] gives
+  // [T, ceil(K / 64), 2]. If the number of blocks is odd, the last pair is padded with 0.
   Tensor scale;
 };
 
 struct DynamicMxQuantOptions {
-  // The axis that is cut into blocks.
+  // The axis that is split into blocks.
   std::int64_t axis = -1;
-  // How 4-bit types are rounded. It must be "rint" for float8.
+  // How 4-bit formats are rounded. It must be "rint" for float8.
   RoundMode round_mode = RoundMode::kRint;
   // float4_e2m1, float4_e1m2, float8_e4m3fn or float8_e5m2.
   DType dst_type = DType::kFloat4E2M1;
-  // A multiple of 32 up to 1024. The last block may be short.
+  // The number of values in a block, a multiple of 32 up to 1024. The last block may be shorter.
   std::int64_t block_size = 32;
-  // How e is chosen.
+  // How the exponent e is chosen.
   MxScaleAlg scale_alg = MxScaleAlg::kFloor;
   std::string soc{};
   std::optional<DynamicMxQuantResult> out{};
 };
 
-// Quantizes blocks along an axis to an MX format, each by a power of two. y = cast(x / 2^e), where
-// e comes from the largest magnitude of the block, and its scale is the E8M0 byte e + 127. A block
-// of zeros has byte 0, one with an infinity or a NaN has byte 255, and the codes of both are 0.
+// Quantizes to an MX (microscaling) format, with a power-of-two scale per block. y = cast(x / 2^e),
+// where the exponent e is computed from the largest magnitude in the block. The block's scale is
+// returned as the E8M0 byte e + 127. A block of zeros gets the byte 0, and one that contains an
+// infinity or a NaN gets 255. In both cases the quantized values are 0.
 //
 // x: float32, float16 or bfloat16.
-DynamicMxQuantResult dynamic_mx_quant(const Tensor& x, const DynamicMxQuantOptions& options = {},
-                                      const Context& context = {});
+FOOTHILL_API DynamicMxQuantResult dynamic_mx_quant(const Tensor& x,
+                                                   const DynamicMxQuantOptions& options = {},
+                                                   const Context& context = {});
 
 }  // namespace foothill

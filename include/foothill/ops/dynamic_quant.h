@@ -6,45 +6,49 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/tensor.h"
 
 namespace foothill {
 
-// What shares one scale: a row, everything, or a column of one matrix.
+// Which values share a scale: a row, the whole tensor, or a column of one matrix.
 enum class Granularity { kPerToken, kPerTensor, kPerChannel };
 
 struct DynamicQuantResult {
-  // The quantized values. Its last axis is H / 2 for int4 and H / 8 for int32.
+  // The quantized values. The last axis has size H / 2 for int4 and H / 8 for int32.
   Tensor y;
-  // float32, one per slice: [..., M], [1] or [..., H].
+  // float32. It is [..., M] for "pertoken", [1] for "pertensor", and [..., H] for "perchannel".
   Tensor scale;
-  // Like scale. It is absent if the range is symmetric.
+  // Same shape and dtype as scale. It is absent for symmetric quantization.
   std::optional<Tensor> offset{};
 };
 
 struct DynamicQuantOptions {
-  // Has x's dtype; [H], or [E, H] with groups, or [M] per channel.
+  // Multiplies x before quantization, and has x's dtype. It is [H], or [E, H] with group_index, or
+  // [M] in "perchannel" mode.
   std::optional<Tensor> smooth_scales{};
-  // int32 [E], the row at which each expert ends. The last is the number of rows.
+  // int32 [E], the cumulative sum of the row counts of E MoE experts. The last entry must be the
+  // total number of rows.
   std::optional<Tensor> group_index{};
-  // int8, int4, int32 (eight int4), float8_e4m3fn, float8_e5m2 or hifloat8.
+  // int8, int4, int32 (eight int4 values per element), float8_e4m3fn, float8_e5m2 or hifloat8.
   DType dst_type = DType::kInt8;
-  // Whether the range is centred on zero.
+  // Whether the quantized range is centred on zero, so that there is no offset.
   bool is_symmetrical = true;
-  // A slice is a row, the whole tensor, or a column of one matrix.
+  // Which values share a scale: a row, the whole tensor, or a column of one matrix.
   Granularity quant_mode = Granularity::kPerToken;
-  // The top of the range for hifloat8; 0 means 32768.
+  // For hifloat8, the top of the quantized range. 0 means 32768.
   double dst_type_max = 0.0;
   std::string soc{};
   std::optional<DynamicQuantResult> out{};
 };
 
-// Quantizes each slice of x by its own range. Finds y, scale and offset so that x * smooth_scales ~
-// (y - offset) * scale.
+// Quantizes with scales computed from the data, per token, tensor or channel. Computes y, scale and
+// offset so that (y - offset) * scale approximates x * smooth_scales.
 //
 // x: float16 or bfloat16 [..., M, H].
-DynamicQuantResult dynamic_quant(const Tensor& x, const DynamicQuantOptions& options = {},
-                                 const Context& context = {});
+FOOTHILL_API DynamicQuantResult dynamic_quant(const Tensor& x,
+                                              const DynamicQuantOptions& options = {},
+                                              const Context& context = {});
 
 }  // namespace foothill

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/tensor.h"
 
@@ -16,12 +17,13 @@ struct ForeachOptions {
   std::optional<std::vector<Tensor>> out{};
 };
 
-// e^x - 1 on every tensor of a list. y[i] = e^x[i] - 1, at most 1 ulp from the correctly rounded
-// result. With out=x it works in place.
+// Computes e^x - 1 for every tensor in a list. y[i] = e^x[i] - 1, at most 1 ulp (unit in the last
+// place) from the correctly rounded result. Pass out=x to work in place.
 //
 // x: Tensors of any shapes and one dtype: float32, float16 or bfloat16.
-// y: Like x.
-std::vector<Tensor> foreach_expm1(const std::vector<Tensor>& x, const ForeachOptions& options = {},
-                                  const Context& context = {});
+// y: One tensor for each in x, with the same shape and dtype.
+FOOTHILL_API std::vector<Tensor> foreach_expm1(const std::vector<Tensor>& x,
+                                               const ForeachOptions& options = {},
+                                               const Context& context = {});
 
 }  // namespace foothill

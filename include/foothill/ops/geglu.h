@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/gelu_approximation.h"
 #include "foothill/tensor.h"
@@ -13,16 +14,16 @@
 namespace foothill {
 
 struct GegluResult {
-  // Like x, with dim halved.
+  // Same shape and dtype as x, but with dim halved.
   Tensor y;
-  // gelu(a), like y.
+  // gelu(a), with the shape and dtype of y.
   Tensor activated;
 };
 
 struct GegluOptions {
-  // The axis that is halved.
+  // The axis that is split in half.
   std::int64_t dim = -1;
-  // As in gelu.
+  // Which approximation of GELU to use, as in gelu.
   GeluApproximation approximate = GeluApproximation::kTanh;
   // Whether the first half is the gate.
   bool activate_left = false;
@@ -31,9 +32,11 @@ struct GegluOptions {
 };
 
 // Multiplies the GELU of one half of an axis by the other half. y = gelu(a) * b in float32, where a
-// and b are the halves of x along dim. The gate a is the second half unless activate_left.
+// and b are the two halves of x along dim. The gate a is the second half, or the first if
+// activate_left is set.
 //
-// x: float32, float16 or bfloat16, of even length along dim.
-GegluResult geglu(const Tensor& x, const GegluOptions& options = {}, const Context& context = {});
+// x: float32, float16 or bfloat16. Its size along dim must be even.
+FOOTHILL_API GegluResult geglu(const Tensor& x, const GegluOptions& options = {},
+                               const Context& context = {});
 
 }  // namespace foothill

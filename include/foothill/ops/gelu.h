@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/gelu_approximation.h"
 #include "foothill/tensor.h"
@@ -13,17 +14,18 @@
 namespace foothill {
 
 struct GeluOptions {
-  // What stands for P.
+  // Which approximation of P to use.
   GeluApproximation approximate = GeluApproximation::kNone;
   std::string soc{};
   std::optional<Tensor> out{};
 };
 
-// Applies the Gaussian error linear unit, or an approximation of it. y = x * P(x) in float32, where
-// P is the standard normal distribution function.
+// Applies the GELU activation, or an approximation of it. y = x * P(x) in float32, where P is the
+// standard normal cumulative distribution function.
 //
 // x: float32, float16 or bfloat16.
-// y: Like x.
-Tensor gelu(const Tensor& x, const GeluOptions& options = {}, const Context& context = {});
+// y: Same shape and dtype as x.
+FOOTHILL_API Tensor gelu(const Tensor& x, const GeluOptions& options = {},
+                         const Context& context = {});
 
 }  // namespace foothill

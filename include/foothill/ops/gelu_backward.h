@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/gelu_approximation.h"
 #include "foothill/tensor.h"
@@ -13,18 +14,20 @@
 namespace foothill {
 
 struct GeluBackwardOptions {
-  // What stands for P.
+  // Which approximation of P to use.
   GeluApproximation approximate = GeluApproximation::kNone;
   std::string soc{};
   std::optional<Tensor> out{};
 };
 
-// Computes the gradient of gelu. dx = grad * (P(x) + x * P'(x)) in float32, with the P of gelu.
+// Computes the gradient of gelu. dx = grad * (P(x) + x * P'(x)) in float32, where P is as in gelu
+// and P' is its derivative.
 //
-// grad: The gradient of y: float32, float16 or bfloat16.
-// x: Like grad.
-// dx: Like x.
-Tensor gelu_backward(const Tensor& grad, const Tensor& x, const GeluBackwardOptions& options = {},
-                     const Context& context = {});
+// grad: The gradient of gelu's output: float32, float16 or bfloat16.
+// x: The input of gelu, with the shape and dtype of grad.
+// dx: Same shape and dtype as x.
+FOOTHILL_API Tensor gelu_backward(const Tensor& grad, const Tensor& x,
+                                  const GeluBackwardOptions& options = {},
+                                  const Context& context = {});
 
 }  // namespace foothill

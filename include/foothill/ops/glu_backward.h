@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/gate_activation.h"
 #include "foothill/tensor.h"
@@ -13,9 +14,9 @@
 namespace foothill {
 
 struct GluBackwardOptions {
-  // The axis that is halved.
+  // The axis that is split in half.
   std::int64_t dim = -1;
-  // The function f.
+  // The activation function f.
   GateActivation activation = GateActivation::kSilu;
   // Whether the first half is the gate.
   bool activate_left = true;
@@ -23,14 +24,15 @@ struct GluBackwardOptions {
   std::optional<Tensor> out{};
 };
 
-// Computes the gradient of swiglu or of geglu. For y = f(a) * b, where a and b are the halves of x
-// along dim, dx holds f'(a) * b * grad in the place of a, and f(a) * grad in that of b. The
-// defaults are those of swiglu.
+// Computes the gradient of swiglu or of geglu. The forward pass is y = f(a) * b, where the gate a
+// and b are the two halves of x along dim. In dx, the half that held a gets f'(a) * b * grad, and
+// the half that held b gets f(a) * grad. The defaults give the gradient of swiglu.
 //
 // grad: The gradient of y: float32, float16 or bfloat16, shaped like x with dim halved.
-// x: Has grad's dtype, and an even length along dim.
-// dx: Like x.
-Tensor glu_backward(const Tensor& grad, const Tensor& x, const GluBackwardOptions& options = {},
-                    const Context& context = {});
+// x: The input of the forward pass, with grad's dtype. Its size along dim must be even.
+// dx: Same shape and dtype as x.
+FOOTHILL_API Tensor glu_backward(const Tensor& grad, const Tensor& x,
+                                 const GluBackwardOptions& options = {},
+                                 const Context& context = {});
 
 }  // namespace foothill

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/group_list.h"
 #include "foothill/pack_weight.h"
@@ -14,15 +15,15 @@
 namespace foothill {
 
 struct GroupedMatmulOptions {
-  // [E, N], for any output but int32. It is float32, or bfloat16 for bfloat16 output, or for int8
-  // output int64 with float32 bits in the low half.
+  // float32 [E, N], for any output dtype but int32. For bfloat16 output it may be bfloat16. For
+  // int8 output it may be int64, with the bits of a float32 in the low 32 bits.
   std::optional<Tensor> scale{};
-  // float32 [T], for float output.
+  // float32 [T], one scale per row. Only for float output.
   std::optional<Tensor> pertoken_scale{};
   // int32 [E, N], added before scaling.
   std::optional<Tensor> bias{};
-  // "totals" is [E], the row at which each group ends. "counts" is [E], the rows in each. "pairs"
-  // is [E, 2], an expert and its count.
+  // "totals" is [E], the cumulative sum of the row counts. "counts" is [E], the row counts. "pairs"
+  // is [E, 2], pairs of expert and row count.
   GroupListType group_list_type = GroupListType::kTotals;
   // int32, bfloat16, float16 or int8.
   DType output_dtype = DType::kInt32;
@@ -30,14 +31,19 @@ struct GroupedMatmulOptions {
   std::optional<Tensor> out{};
 };
 
-// Multiplies each group of int8 rows by its expert's weight, and scales the product. y = (x @
-// weight[e] + bias[e]) * scale[e] * pertoken_scale, for the consecutive rows of each expert e.
+// Multiplies each group of int8 rows by its MoE expert's weight, and scales the result. The rows of
+// x form consecutive groups, one for each of E experts. For the rows of expert e, y = (x @
+// weight[e] + bias[e]) * scale[e] * pertoken_scale.
 //
-// x: int8 [T, K]. Rows past the last group are not read, and come out as zeros.
-// weight: One int8 [E, K, N], or a list of E [K, N]. It is read where it lies, and may be packed.
-// group_list: int64, the rows of each expert in the form that group_list_type names.
+// x: int8 [T, K]. Rows after the last group are not read, and come out as zeros.
+// weight: One int8 tensor [E, K, N], or a list of E tensors [K, N]. It is not copied as a whole,
+// and may be the result of pack_weight.
+// group_list: int64, which says how many rows each expert has, in the form that group_list_type
+// names.
 // y: [T, N].
-Tensor grouped_matmul(const Tensor& x, const std::vector<Tensor>& weight, const Tensor& group_list,
-                      const GroupedMatmulOptions& options = {}, const Context& context = {});
+FOOTHILL_API Tensor grouped_matmul(const Tensor& x, const std::vector<Tensor>& weight,
+                                   const Tensor& group_list,
+                                   const GroupedMatmulOptions& options = {},
+                                   const Context& context = {});
 
 }  // namespace foothill

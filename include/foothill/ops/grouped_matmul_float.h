@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/group_list.h"
 #include "foothill/tensor.h"
@@ -19,26 +20,29 @@ struct GroupedMatmulFloatOptions {
   GroupListType group_list_type = GroupListType::kTotals;
   // Whether y is float32, whatever the dtype of x.
   bool float32_output = false;
-  // Whether group_list cuts K and not the rows, as for a weight's gradient: y[e] = x[:, a:b] @
-  // weight[a:b] for the range of group e. It takes totals or counts, and no bias.
+  // Whether group_list splits K instead of the rows, as the gradient of the weights requires. If
+  // group e covers the range a:b, then y[e] = x[:, a:b] @ weight[a:b]. group_list_type must be
+  // "totals" or "counts", and bias must be absent.
   bool groups_along_k = false;
   std::string soc{};
   std::optional<Tensor> out{};
 };
 
-// Multiplies each group of float rows by its expert's weight. y = x @ weight[e] + bias[e], for the
-// consecutive rows of each expert e, summed in float32. Before it is rounded to y's dtype, an
-// element is within (K + 2) * 2^-24 * (|x| @ |weight[e]| + |bias[e]|) of the exact value, unless a
-// sum overflows or underflows.
+// Multiplies each group of float rows by its MoE expert's weight. The rows of x form consecutive
+// groups, one for each of E experts. For the rows of expert e, y = x @ weight[e] + bias[e],
+// accumulated in float32. Before it is rounded to y's dtype, an element is within (K + 2) * 2^-24 *
+// (|x| @ |weight[e]| + |bias[e]|) of the exact value, unless a sum overflows or underflows.
 //
-// x: float32, float16 or bfloat16 [T, K]. Rows past the last group are not read, and come out as
+// x: float32, float16 or bfloat16 [T, K]. Rows after the last group are not read, and come out as
 // zeros.
-// weight: One [E, K, N], or a list of E [K, N], of x's dtype. It is read where it lies. For
-// groups_along_k it is one [K, N].
-// group_list: int64, the rows of each expert in the form that group_list_type names.
-// y: [T, N], or for groups_along_k [E, T, N], of x's dtype or float32.
-Tensor grouped_matmul_float(const Tensor& x, const std::vector<Tensor>& weight,
-                            const Tensor& group_list, const GroupedMatmulFloatOptions& options = {},
-                            const Context& context = {});
+// weight: One tensor [E, K, N], or a list of E tensors [K, N], of x's dtype. It is not copied as a
+// whole. With groups_along_k it is one tensor [K, N].
+// group_list: int64, which says how many rows each expert has, in the form that group_list_type
+// names.
+// y: [T, N], or [E, T, N] with groups_along_k. It has x's dtype, or float32 with float32_output.
+FOOTHILL_API Tensor grouped_matmul_float(const Tensor& x, const std::vector<Tensor>& weight,
+                                         const Tensor& group_list,
+                                         const GroupedMatmulFloatOptions& options = {},
+                                         const Context& context = {});
 
 }  // namespace foothill

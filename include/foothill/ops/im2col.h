@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/tensor.h"
 
@@ -16,13 +17,13 @@ struct Im2colOptions {
   std::int64_t kernel_h = 1;
   // The kernel's width.
   std::int64_t kernel_w = 1;
-  // The step between the kernel's positions along the height.
+  // The stride along the height.
   std::int64_t stride_h = 1;
-  // The step between the kernel's positions along the width.
+  // The stride along the width.
   std::int64_t stride_w = 1;
-  // The step between the kernel's taps along the height.
+  // The spacing of the kernel's elements along the height.
   std::int64_t dilation_h = 1;
-  // The step between the kernel's taps along the width.
+  // The spacing of the kernel's elements along the width.
   std::int64_t dilation_w = 1;
   // Rows of padding above.
   std::int64_t pad_top = 0;
@@ -32,18 +33,19 @@ struct Im2colOptions {
   std::int64_t pad_bottom = 0;
   // Columns of padding on the right.
   std::int64_t pad_right = 0;
-  // The int8 value that padding has.
+  // The int8 value to pad with.
   std::int64_t pad_value = 0;
   std::string soc{};
   std::optional<Tensor> out{};
 };
 
-// Lays out the patches of images, so that a convolution is a matrix product. Copies the patch under
-// each position of the kernel into a row. The quant_matmul of those rows with a weight in the same
-// order is the convolution.
+// Rearranges image patches into rows, so that a convolution becomes a matmul. Copies the patch
+// under each position of the kernel into one row. To get the convolution, pass those rows to
+// quant_matmul with a weight whose rows are in the same order.
 //
-// x: int8 [N, H, W, C].
-// y: int8 [N, H', W', kernel_h * kernel_w * C].
-Tensor im2col(const Tensor& x, const Im2colOptions& options = {}, const Context& context = {});
+// x: int8 [N, H, W, C]: batch, height, width and channels.
+// y: int8 [N, H', W', kernel_h * kernel_w * C], where H' and W' are the output's height and width.
+FOOTHILL_API Tensor im2col(const Tensor& x, const Im2colOptions& options = {},
+                           const Context& context = {});
 
 }  // namespace foothill

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/tensor.h"
 
@@ -21,21 +22,23 @@ struct LaPreprocessResult {
 };
 
 struct LaPreprocessOptions {
-  // The multiple that S is padded to.
+  // S is padded to a multiple of this.
   std::int64_t align_len = 256;
   std::string soc{};
   std::optional<LaPreprocessResult> out{};
 };
 
-// Swaps the token and head axes of q, k and v, pads them, and emits float16. Turns each [B, S, N,
-// D] into float16 [B, N, P, D]. P is that input's S rounded up to a multiple of align_len, and the
-// padding is zero.
+// Swaps the token and head axes of q, k and v, pads them, and casts to float16. Prepares the inputs
+// of MindIE-SD's laser attention. Each input of shape [B, S, N, D] (batch, tokens, heads, head
+// size) becomes float16 [B, N, P, D]. P is that input's S rounded up to a multiple of align_len,
+// and the padding is zero.
 //
 // query: float16 or bfloat16 [B, S, N, D].
-// key: Has query's dtype, and sizes of its own.
-// value: Has query's dtype, and sizes of its own.
-LaPreprocessResult la_preprocess(const Tensor& query, const Tensor& key, const Tensor& value,
-                                 const LaPreprocessOptions& options = {},
-                                 const Context& context = {});
+// key: Has query's dtype. Its sizes may differ from query's.
+// value: Has query's dtype. Its sizes may differ from query's.
+FOOTHILL_API LaPreprocessResult la_preprocess(const Tensor& query, const Tensor& key,
+                                              const Tensor& value,
+                                              const LaPreprocessOptions& options = {},
+                                              const Context& context = {});
 
 }  // namespace foothill

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/tensor.h"
 
@@ -14,7 +15,7 @@ namespace foothill {
 // How a router's logits become scores.
 enum class Scoring { kSoftmax, kSigmoid };
 
-// Whether a group of experts ranks by its best member, or by the sum of its best two.
+// Whether a group of experts is ranked by its best member, or by the sum of its best two.
 enum class GroupRanking { kMax, kTop2Sum };
 
 struct MoeGatingTopKResult {
@@ -22,7 +23,7 @@ struct MoeGatingTopKResult {
   Tensor y;
   // int32 [T, k], the chosen experts, best first.
   Tensor expert_idx;
-  // float32 [T, E], with output_scores.
+  // float32 [T, E], the scores of all the experts. It is returned only with output_scores.
   std::optional<Tensor> scores{};
 };
 
@@ -37,13 +38,13 @@ struct MoeGatingTopKOptions {
   std::int64_t group_count = 1;
   // The number of groups that a token's experts may come from.
   std::int64_t k_group = 1;
-  // A group ranks by its best expert with "max", and by the sum of its best two with "top2_sum".
+  // "max" ranks a group by its best expert, and "top2_sum" by the sum of its best two.
   GroupRanking group_ranking = GroupRanking::kMax;
-  // Whether to divide the weights by their sum plus epsilon. They are summed best first.
+  // Whether to divide the weights by their sum plus epsilon. They are summed from best to worst.
   bool renormalize = false;
-  // Keeps that divisor from being zero.
+  // Added to the sum in renormalize, to avoid dividing by zero.
   double epsilon = 1e-20;
-  // Multiplies the weights last.
+  // Multiplies the weights, as the last step.
   double scale = 1.0;
   // Whether to return the scores of all the experts.
   bool output_scores = false;
@@ -51,13 +52,16 @@ struct MoeGatingTopKOptions {
   std::optional<MoeGatingTopKResult> out{};
 };
 
-// Routes each token to its k best experts, and weighs them. The scores are the softmax or the
-// sigmoid of x, in float32. Experts are ranked by score + bias. They are cut into group_count equal
-// runs, of which the best k_group are kept, and the best k experts in those are chosen. Ties go to
-// the lower index, and NaN ranks first. An expert's weight is its score, without the bias.
+// Chooses the top k MoE experts for each token, and computes their routing weights. The scores are
+// the softmax or the sigmoid of x, in float32, and experts are ranked by score + bias. The experts
+// are split into group_count consecutive groups of equal size, and the best k_group groups are
+// kept. The best k experts in those groups are chosen. Ties go to the lower index, and NaN ranks
+// highest. An expert's weight is its score, without the bias.
 //
-// x: float32, float16 or bfloat16 [T, E], the router's logits. E is at most 65536.
-MoeGatingTopKResult moe_gating_top_k(const Tensor& x, const MoeGatingTopKOptions& options = {},
-                                     const Context& context = {});
+// x: float32, float16 or bfloat16 [T, E], the router's logits for T tokens and E experts. E must be
+// at most 65536.
+FOOTHILL_API MoeGatingTopKResult moe_gating_top_k(const Tensor& x,
+                                                  const MoeGatingTopKOptions& options = {},
+                                                  const Context& context = {});
 
 }  // namespace foothill

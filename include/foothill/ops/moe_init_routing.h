@@ -6,67 +6,73 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/group_list.h"
 #include "foothill/tensor.h"
 
 namespace foothill {
 
-// Whether rows are copied, or quantized: to int8 by a given scale, to int8 or int4 by their own
-// range, or to an MX format in blocks of 32. The scales of MX float8 are rounded up, from a
-// magnitude that is cut to bfloat16 if x is float16. Those of MX float4, which is e2m1, follow
-// OCP's floor rule.
+// How the rows are quantized. "none" copies them. "static" quantizes to int8 with a given scale.
+// "dynamic" and "int4" quantize to int8 and int4 with a scale computed for each row. The MX modes
+// quantize in blocks of 32. The scales of MX float8 are rounded up, and if x is float16, the
+// block's largest magnitude is first truncated to bfloat16. MX float4 is e2m1, and its scales
+// follow the floor rule of the OCP standard.
 enum class RoutingQuantMode { kNone, kStatic, kDynamic, kInt4, kMxFp8E5M2, kMxFp8E4M3FN, kMxFp4 };
 
-// Whether row_idx gives each pair's row, or each row's pair.
+// Whether row_idx maps each pair of token and expert to its output row, or the reverse.
 enum class RowIdxType { kGather, kScatter };
 
 struct MoeInitRoutingResult {
-  // [T * k, H], the sorted rows: copies, or codes. 4-bit codes halve H.
+  // [T * k, H], the rows sorted by expert, either copied or quantized. For 4-bit formats the last
+  // axis has size H / 2.
   Tensor expanded_x;
   // int32 [T * k], in the form that row_idx_type names.
   Tensor row_idx;
-  // int64, the rows of each active expert.
+  // int64, which says how many rows each active expert has, in the form that group_list_type names.
   Tensor group_list;
-  // float32, one per row of expanded_x; or MX scales, uint8 [T * k, ceil(H / 64), 2].
+  // float32, one scale per row of expanded_x. MX scales are instead uint8 [T * k, ceil(H / 64), 2].
   Tensor expanded_scale;
 };
 
 struct MoeInitRoutingOptions {
-  // float32. In quant_mode "none" it is [T], and is carried along with the rows. In "static" it is
-  // [1], for rint(x * scale + offset). In "dynamic" it is [1, H] or a row per active expert, and
-  // smooths x before each row is quantized by its own range, as it does in "int4". The MX modes
-  // take none. An 8-bit x that is copied may instead have MX scales, uint8 [T, ceil(H / 64), 2],
-  // where H is twice the width of a uint8 or int8 x, which holds float4.
+  // float32, with a meaning that depends on quant_mode. In "none" it is [T], and is reordered along
+  // with the rows. In "static" it is [1], and the rows are rint(x * scale + offset). In "dynamic"
+  // and "int4" it is [1, H], or has one row per active expert, and multiplies x before
+  // quantization. In the MX modes it must be absent. In "none", an 8-bit x may instead have MX
+  // scales, uint8 [T, ceil(H / 64), 2]. A uint8 or int8 x is then read as packed float4, so H is
+  // twice its number of columns.
   std::optional<Tensor> scale{};
   // float32 [1], in quant_mode "static".
   std::optional<Tensor> offset{};
-  // The number of experts, which must be given.
+  // The number of experts. It is required.
   std::int64_t expert_num = -1;
-  // The first active expert. Pairs of the others get no row.
+  // The first active expert. Pairs whose expert is not active get no row.
   std::int64_t expert_start = 0;
-  // The one after the last active expert; -1 means expert_num.
+  // One past the last active expert. -1 means expert_num.
   std::int64_t expert_end = -1;
-  // If positive, the most rows to keep.
+  // If positive, the maximum number of output rows.
   std::int64_t active_num = -1;
   // Whether and how the rows are quantized.
   RoutingQuantMode quant_mode = RoutingQuantMode::kNone;
-  // As in grouped_matmul. "pairs" lists the experts that have rows first.
+  // As in grouped_matmul. With "pairs", the experts that have rows are listed first.
   GroupListType group_list_type = GroupListType::kTotals;
-  // "gather" gives each pair's row, or -1; "scatter" gives each row's pair.
+  // With "gather", row_idx holds the output row of each pair, or -1 if it has none. With "scatter",
+  // it holds the pair of each output row. Choice j of token t is pair t * k + j.
   RowIdxType row_idx_type = RowIdxType::kGather;
   std::string soc{};
   std::optional<MoeInitRoutingResult> out{};
 };
 
-// Sorts the tokens' rows by expert, and may quantize them. Sorts the T * k pairs of token and slot
-// by expert, stably, and gives each pair of an active expert its token's row. Rows and scales that
-// belong to no pair are zero.
+// Sorts tokens by MoE expert, and optionally quantizes them. Each of T tokens has chosen k experts,
+// which makes T * k pairs of token and expert. The pairs are sorted by expert with a stable sort.
+// Each pair whose expert is active gets one output row, which holds its token. The remaining rows
+// and their scales are zero.
 //
-// x: [T, H]; float32, float16 or bfloat16, or if it is only copied an 8-bit type.
-// expert_idx: int32 [T, k], the experts of each token. -1 is none.
-MoeInitRoutingResult moe_init_routing(const Tensor& x, const Tensor& expert_idx,
-                                      const MoeInitRoutingOptions& options = {},
-                                      const Context& context = {});
+// x: float32, float16 or bfloat16 [T, H]. In quant_mode "none" it may also have an 8-bit dtype.
+// expert_idx: int32 [T, k], the experts of each token. -1 means no expert.
+FOOTHILL_API MoeInitRoutingResult moe_init_routing(const Tensor& x, const Tensor& expert_idx,
+                                                   const MoeInitRoutingOptions& options = {},
+                                                   const Context& context = {});
 
 }  // namespace foothill

@@ -6,26 +6,30 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/tensor.h"
 
 namespace foothill {
 
 struct MoeTokenUnpermuteOptions {
-  // Any of the float types, [T, k]. Without it k is 1, and rows are only gathered.
+  // The routing weights: float32, float16 or bfloat16 [T, k]. Without them k is 1, and the rows are
+  // only gathered.
   std::optional<Tensor> probs{};
   std::string soc{};
   std::optional<Tensor> out{};
 };
 
-// Brings the experts' rows back to their tokens, as a weighted sum. y[t] = the sum over j of
-// probs[t, j] * x[row_idx[t * k + j]], in float32 and in that order.
+// Combines the MoE experts' outputs into a weighted sum for each token. y[t] = the sum over j of
+// probs[t, j] * x[row_idx[t * k + j]], for each of T tokens with k experts each. The terms are
+// added in float32, in order of j.
 //
-// x: float32, float16 or bfloat16 [R, H].
-// row_idx: int32 [T * k]. An entry of -1 adds nothing.
+// x: float32, float16 or bfloat16 [R, H], the R rows that the experts produced.
+// row_idx: int32 [T * k], the row of x for each token and expert choice. An entry of -1 adds
+// nothing.
 // y: [T, H], of x's dtype.
-Tensor moe_token_unpermute(const Tensor& x, const Tensor& row_idx,
-                           const MoeTokenUnpermuteOptions& options = {},
-                           const Context& context = {});
+FOOTHILL_API Tensor moe_token_unpermute(const Tensor& x, const Tensor& row_idx,
+                                        const MoeTokenUnpermuteOptions& options = {},
+                                        const Context& context = {});
 
 }  // namespace foothill

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/tensor.h"
 
@@ -16,13 +17,14 @@ struct PackInt4Options {
   std::optional<Tensor> out{};
 };
 
-// Packs 4-bit values eight to a word. Element 8j + i of a row goes to bits 4i to 4i + 3 of word j.
-// Nothing is rounded or checked.
+// Packs eight 4-bit values into each int32. Element 8j + i of a row goes to bits 4i to 4i + 3 of
+// output element j. Values are neither rounded nor checked for range.
 //
-// weight: [..., N], with N a multiple of 8. An int32 gives its low 4 bits. A float32 gives the
-// float4_e2m1 code that has its sign, exponent and first mantissa bit, or 0 if there is none.
+// weight: int32 or float32 [..., N], where N is a multiple of 8. From an int32, the low 4 bits are
+// kept. A float32 becomes the float4_e2m1 value with the same sign, exponent and first mantissa
+// bit, or 0 if there is no such value.
 // y: int32 [..., N / 8].
-Tensor pack_int4(const Tensor& weight, const PackInt4Options& options = {},
-                 const Context& context = {});
+FOOTHILL_API Tensor pack_int4(const Tensor& weight, const PackInt4Options& options = {},
+                              const Context& context = {});
 
 }  // namespace foothill

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/pack_weight.h"
 #include "foothill/tensor.h"
@@ -13,14 +14,16 @@
 namespace foothill {
 
 struct QuantMatmulOptions {
-  // float32 [N] or [1]. Ignored for int32 output, and required for the others. With bfloat16 output
-  // it may be bfloat16, and with float16 or int8 output int64 with float32 bits in the low half.
+  // float32 [N] or [1]. It is ignored for int32 output, and required otherwise. For bfloat16 output
+  // it may be bfloat16. For float16 or int8 output it may be int64, with the bits of a float32 in
+  // the low 32 bits.
   std::optional<Tensor> scale{};
-  // float32 [T] or [..., T], for float output.
+  // float32 [T] or [..., T], one scale per row. Only for float output.
   std::optional<Tensor> pertoken_scale{};
-  // [N]; int32, or for float output any float type.
+  // [N]. An int32 bias is added before scaling. For float output it may instead have any float
+  // dtype, and is then added after scaling.
   std::optional<Tensor> bias{};
-  // float32 [N] or [1], added before rounding to int8 output.
+  // float32 [N] or [1], for int8 output. It is added before rounding.
   std::optional<Tensor> offset{};
   // int32, bfloat16, float16 or int8.
   DType output_dtype = DType::kInt32;
@@ -28,13 +31,14 @@ struct QuantMatmulOptions {
   std::optional<Tensor> out{};
 };
 
-// Multiplies int8 matrices exactly, and scales the product. y = (x1 @ x2 + int32 bias) * scale *
-// pertoken_scale + float bias. The product is exact in int32.
+// Computes an exact int8 matmul, and scales the result. y = (x1 @ x2 + int32 bias) * scale *
+// pertoken_scale + float bias. x1 @ x2 is exact in int32.
 //
 // x1: int8 [..., T, K].
 // x2: int8 [..., K, N], or the result of pack_weight, which is faster. Batch axes broadcast.
 // y: [..., T, N].
-Tensor quant_matmul(const Tensor& x1, const Tensor& x2, const QuantMatmulOptions& options = {},
-                    const Context& context = {});
+FOOTHILL_API Tensor quant_matmul(const Tensor& x1, const Tensor& x2,
+                                 const QuantMatmulOptions& options = {},
+                                 const Context& context = {});
 
 }  // namespace foothill

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/group_list.h"
 #include "foothill/operand_format.h"
@@ -14,23 +15,23 @@
 namespace foothill {
 
 struct QuantMatmulFloatOptions {
-  // int64, the rows of each expert as in grouped_matmul. With it there is a weight for each expert,
-  // and the parameters that go by column have a leading axis E.
+  // int64, which divides the rows among E MoE experts, as in grouped_matmul. Each expert then has
+  // its own weight, and the per-column parameters have a leading axis of size E.
   std::optional<Tensor> group_list{};
-  // [N], or [1] for all experts, of float32 or of int64 with float32 bits in the low half. For MX
-  // it is uint8 [ceil(K / 64), N, 2].
+  // The weight's scale: [N], or [1] for one value that all experts share. It is float32, or int64
+  // with the bits of a float32 in the low 32 bits. An MX scale is uint8 [ceil(K / 64), N, 2].
   std::optional<Tensor> scale{};
-  // float32 [T] or [1]. For MX it is uint8 [T, ceil(K / 64), 2].
+  // The scale of x: float32 [T] or [1]. An MX scale is uint8 [T, ceil(K / 64), 2].
   std::optional<Tensor> pertoken_scale{};
-  // [N], of any float type.
+  // [N], of any float dtype.
   std::optional<Tensor> bias{};
   // bfloat16, float16 or float32.
   DType output_dtype = DType::kBFloat16;
-  // What a uint8 x holds: hifloat8, float4_e2m1 or float4_e1m2.
+  // The format of the values in a uint8 x: hifloat8, float4_e2m1 or float4_e1m2.
   OperandFormat x_format = OperandFormat::kAuto;
-  // The same for the weight.
+  // The same as x_format, for a uint8 weight.
   OperandFormat weight_format = OperandFormat::kAuto;
-  // The axis of the weight along which 4-bit values share an element: -1 for N, or -2 for K.
+  // The axis along which a 4-bit weight is packed: -1 for N, or -2 for K.
   std::int64_t packed_axis = -1;
   // As in grouped_matmul.
   GroupListType group_list_type = GroupListType::kTotals;
@@ -38,17 +39,20 @@ struct QuantMatmulFloatOptions {
   std::optional<Tensor> out{};
 };
 
-// Multiplies matrices of 8-bit or 4-bit floats, with plain or MX scales. y = (x @ weight) * scale *
-// pertoken_scale + bias, summed in float32. A uint8 scale is MX: its E8M0 bytes multiply their
-// operand first, 32 values of K each. Before it is rounded to y's dtype, an element is within (K +
-// 4) * 2^-24 of the exact value, relative to the same formula of absolute values, unless something
-// overflows or underflows.
+// Computes a matmul of 8-bit or 4-bit floats, with ordinary or MX scales. y = (x @ weight) * scale
+// * pertoken_scale + bias, accumulated in float32. A uint8 scale is an MX (microscaling) scale:
+// each byte is an E8M0 power of two, which multiplies 32 values of its operand along K before the
+// matmul. Let A be the same formula evaluated on absolute values. Before it is rounded to y's
+// dtype, an element is within (K + 4) * 2^-24 * A of the exact value, unless something overflows or
+// underflows.
 //
-// x: float8_e4m3fn or float8_e5m2 [T, K], or uint8 that holds x_format, packed along K.
-// weight: float8_e4m3fn or float8_e5m2 [K, N], or uint8 that holds weight_format. For experts it is
-// [E, K, N] or a list.
+// x: float8_e4m3fn or float8_e5m2 [T, K], or uint8 that holds values of x_format. 4-bit values are
+// packed along K.
+// weight: float8_e4m3fn or float8_e5m2 [K, N], or uint8 that holds values of weight_format. With
+// group_list it is [E, K, N], or a list of E matrices.
 // y: [T, N].
-Tensor quant_matmul_float(const Tensor& x, const std::vector<Tensor>& weight,
-                          const QuantMatmulFloatOptions& options = {}, const Context& context = {});
+FOOTHILL_API Tensor quant_matmul_float(const Tensor& x, const std::vector<Tensor>& weight,
+                                       const QuantMatmulFloatOptions& options = {},
+                                       const Context& context = {});
 
 }  // namespace foothill

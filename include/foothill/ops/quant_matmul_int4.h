@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/group_list.h"
 #include "foothill/tensor.h"
@@ -13,20 +14,20 @@
 namespace foothill {
 
 struct QuantMatmulInt4Options {
-  // int64, the rows of each expert as in grouped_matmul. With it there is a weight for each expert,
-  // and the parameters that go by column have a leading axis E.
+  // int64, which divides the rows among E MoE experts, as in grouped_matmul. Each expert then has
+  // its own weight, and the per-column parameters have a leading axis of size E.
   std::optional<Tensor> group_list{};
-  // float32 [N].
+  // float32 [N], added before pertoken_scale is applied.
   std::optional<Tensor> offset{};
-  // float32 [T].
+  // float32 [T], one scale per row.
   std::optional<Tensor> pertoken_scale{};
-  // [N], of any float type, or int32 if there is one group.
+  // [N], of any float dtype. It may be int32 if there is only one group along K.
   std::optional<Tensor> bias{};
   // bfloat16, float16 or float32.
   DType output_dtype = DType::kBFloat16;
-  // What is subtracted from x, from -127 to 127. A chip subtracts 8 from an int8 x.
+  // Subtracted from x. It must be from -127 to 127. A chip subtracts 8 from an int8 x.
   std::int64_t zero_point = 0;
-  // The axis of the weight along which 4-bit values share an element: -1 for N, or -2 for K.
+  // The axis along which the weight is packed: -1 for N, or -2 for K.
   std::int64_t packed_axis = -1;
   // As in grouped_matmul.
   GroupListType group_list_type = GroupListType::kTotals;
@@ -34,17 +35,20 @@ struct QuantMatmulInt4Options {
   std::optional<Tensor> out{};
 };
 
-// Multiplies int8 or int4 by int4 exactly, with a scale for each group of K. y = (offset + sum over
-// g of ((x_g - zero_point) @ weight_g + int32 bias) * scale[g]) * pertoken_scale + float bias. Each
-// group's product is exact, and the rest is float32 from left to right.
+// Computes an exact matmul of int8 or int4 by int4, with a scale per group along K. K is split into
+// groups, and x_g and weight_g are the parts of the operands in group g. y = (offset + sum over g
+// of ((x_g - zero_point) @ weight_g + int32 bias) * scale[g]) * pertoken_scale + float bias. Each
+// group's matmul is exact, and the rest is evaluated in float32 from left to right.
 //
-// x: int8 [T, K], or int4 that is packed along K in int32 or uint8.
-// weight: int4 [K, N], packed along packed_axis in int32 or uint8. For experts it is [E, K, N] or a
-// list.
-// scale: [N], [1], or [G, N] for equal groups whose size is a multiple of 8. It is float32,
-// bfloat16, or int64 with float32 bits in the low half.
+// x: int8 [T, K], or int4 values packed along K in an int32 or uint8 tensor.
+// weight: int4 values [K, N], packed along packed_axis in an int32 or uint8 tensor. With group_list
+// it is [E, K, N], or a list of E matrices.
+// scale: [N], [1], or [G, N] for G equal groups along K, whose size must be a multiple of 8. It is
+// float32, bfloat16, or int64 with the bits of a float32 in the low 32 bits.
 // y: [T, N].
-Tensor quant_matmul_int4(const Tensor& x, const std::vector<Tensor>& weight, const Tensor& scale,
-                         const QuantMatmulInt4Options& options = {}, const Context& context = {});
+FOOTHILL_API Tensor quant_matmul_int4(const Tensor& x, const std::vector<Tensor>& weight,
+                                      const Tensor& scale,
+                                      const QuantMatmulInt4Options& options = {},
+                                      const Context& context = {});
 
 }  // namespace foothill

@@ -6,32 +6,32 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/tensor.h"
 
 namespace foothill {
 
 struct QuantizeOptions {
-  // Shaped like scale; a float type, int8, uint8 or int32.
+  // Shaped like scale. It has a float dtype, or is int8, uint8 or int32.
   std::optional<Tensor> offset{};
   // The axis along which scale varies.
   std::int64_t axis = -1;
-  // Whether to divide by the scale, or else multiply.
+  // Whether to divide by the scale. If false, it multiplies.
   bool div_mode = true;
-  // int8, uint8, int32, float8_e4m3fn, float8_e5m2, hifloat8, or int4, which comes as two values in
-  // a byte.
+  // int8, uint8, int32, float8_e4m3fn, float8_e5m2, hifloat8, or int4 (two values per byte).
   DType dst_type = DType::kInt8;
   std::string soc{};
   std::optional<Tensor> out{};
 };
 
-// Quantizes by a given scale and offset. y = cast(x / scale + offset) in float32, or x * scale
-// without div_mode. The cast rounds to the nearest value and saturates.
+// Quantizes with a given scale and offset. y = cast(x / scale + offset) in float32. If div_mode is
+// false, x is multiplied by scale instead. The cast rounds to the nearest value and saturates.
 //
 // x: float32, float16 or bfloat16.
-// scale: Any of those types; one value, or one for each index along the axis.
-// y: Shaped like x, with the last axis halved for int4.
-Tensor quantize(const Tensor& x, const Tensor& scale, const QuantizeOptions& options = {},
-                const Context& context = {});
+// scale: float32, float16 or bfloat16. It has one value, or one for each index along axis.
+// y: The quantized values, shaped like x. The last axis is halved for int4.
+FOOTHILL_API Tensor quantize(const Tensor& x, const Tensor& scale,
+                             const QuantizeOptions& options = {}, const Context& context = {});
 
 }  // namespace foothill

@@ -6,34 +6,36 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/tensor.h"
 
 namespace foothill {
 
 struct RmsNormResult {
-  // Like x.
+  // Same shape and dtype as x.
   Tensor y;
   // float32, shaped like x, with size 1 on the normalized axes.
   Tensor rstd;
 };
 
 struct RmsNormOptions {
-  // What is added to the mean square. It must be finite and not negative.
+  // Added to the mean square. It must be finite and not negative.
   double epsilon = 1e-06;
-  // Whether to scale by 1 + gamma instead, as Gemma does. That sum is float32.
+  // Whether to multiply by 1 + gamma instead, as Gemma does. That sum is computed in float32.
   bool unit_offset = false;
   std::string soc{};
   std::optional<RmsNormResult> out{};
 };
 
-// Divides x by its root mean square over the last axes, and scales it. y = x * rstd * gamma, where
-// rstd = 1 / sqrt(mean(x * x) + epsilon). The mean is over gamma's axes, and all arithmetic is
-// float32.
+// Applies RMSNorm: divides x by its root mean square, and multiplies by gamma. y = x * rstd *
+// gamma, where rstd = 1 / sqrt(mean(x * x) + epsilon). The mean is over gamma's axes, and all
+// arithmetic is float32.
 //
 // x: float32, float16 or bfloat16.
-// gamma: Has x's dtype or float32. Its shape is that of the last axes of x.
-RmsNormResult rms_norm(const Tensor& x, const Tensor& gamma, const RmsNormOptions& options = {},
-                       const Context& context = {});
+// gamma: The norm's weight, of x's dtype or float32. Its shape must match the last axes of x.
+FOOTHILL_API RmsNormResult rms_norm(const Tensor& x, const Tensor& gamma,
+                                    const RmsNormOptions& options = {},
+                                    const Context& context = {});
 
 }  // namespace foothill

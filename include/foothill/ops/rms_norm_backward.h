@@ -6,13 +6,14 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/tensor.h"
 
 namespace foothill {
 
 struct RmsNormBackwardResult {
-  // Like x.
+  // Same shape and dtype as x.
   Tensor dx;
   // Shaped like gamma, and always float32.
   Tensor dgamma;
@@ -23,17 +24,17 @@ struct RmsNormBackwardOptions {
   std::optional<RmsNormBackwardResult> out{};
 };
 
-// Computes the gradients of rms_norm. With n = x * rstd and u = dy * gamma, dx = rstd * (u - n *
-// mean(u * n)), where the mean is over gamma's axes. dgamma is dy * n, summed over the other axes.
-// All arithmetic is float32.
+// Computes the gradients of rms_norm. Let xhat = x * rstd and u = dy * gamma. Then dx = rstd * (u -
+// xhat * mean(u * xhat)), where the mean is over gamma's axes. dgamma is dy * xhat, summed over the
+// other axes. All arithmetic is float32.
 //
-// dy: The gradient of y: float32, float16 or bfloat16.
-// x: Like dy.
-// gamma: Has x's dtype or float32. Its shape is that of the last axes of x.
-// rstd: The float32 rstd that rms_norm gave.
-RmsNormBackwardResult rms_norm_backward(const Tensor& dy, const Tensor& x, const Tensor& gamma,
-                                        const Tensor& rstd,
-                                        const RmsNormBackwardOptions& options = {},
-                                        const Context& context = {});
+// dy: The gradient of rms_norm's output: float32, float16 or bfloat16.
+// x: The input of rms_norm, with the shape and dtype of dy.
+// gamma: The norm's weight, of x's dtype or float32. Its shape must match the last axes of x.
+// rstd: The float32 rstd that rms_norm returned.
+FOOTHILL_API RmsNormBackwardResult rms_norm_backward(const Tensor& dy, const Tensor& x,
+                                                     const Tensor& gamma, const Tensor& rstd,
+                                                     const RmsNormBackwardOptions& options = {},
+                                                     const Context& context = {});
 
 }  // namespace foothill

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/rotary_mode.h"
 #include "foothill/tensor.h"
@@ -13,39 +14,43 @@
 namespace foothill {
 
 struct RotaryEmbeddingResult {
-  // Like query.
+  // Same shape and dtype as query.
   Tensor query_out;
-  // Like key.
+  // Same shape and dtype as key.
   Tensor key_out;
 };
 
 struct RotaryEmbeddingOptions {
   // Which columns form a pair.
   RotaryMode mode = RotaryMode::kHalf;
-  // How many consecutive pairs follow each row of positions: up to four counts, which sum to R / 2.
+  // For M-RoPE, the number of consecutive pairs that use each row of positions. There may be up to
+  // four counts, and they must sum to R / 2.
   std::optional<std::vector<std::int64_t>> sections{};
-  // Whether three sections take turns instead: pair f follows row f % 3 while f < 3 * sections[1],
-  // and row 0 after that. It has no effect without sections.
+  // Whether three sections are interleaved instead of consecutive: pair f uses row f % 3 of
+  // positions if f < 3 * sections[1], and row 0 otherwise. It has no effect without sections.
   bool interleave_sections = false;
   std::string soc{};
   std::optional<RotaryEmbeddingResult> out{};
 };
 
 // Applies rotary position embedding (RoPE) to queries and keys, by their positions. Each head of
-// token t is turned as by rotary_mul, through the angles in row positions[t] of the cache. With
-// sections, as in multimodal RoPE, a token has several positions, and each pair of columns follows
-// one of them. out=(query, key) works in place.
+// token t is rotated as in rotary_mul, by the angles in row positions[t] of cos_sin_cache. In
+// multimodal RoPE (M-RoPE) a token has several positions, and sections says which one each pair of
+// columns uses. Pass out=(query, key) to work in place.
 //
 // query: float32, float16 or bfloat16 [T, heads * head_size], or [T, heads, head_size].
-// key: Like query, with any number of heads.
-// positions: int32 or int64 rows of the cache: [T], or [sections, T] with sections.
-// cos_sin_cache: [rows, R], of query's dtype or float32: R / 2 cosines and then R / 2 sines, one
-// for each pair. The columns of a head from R on are copied.
+// key: Like query, but it may have a different number of heads.
+// positions: int32 or int64 indices of rows of cos_sin_cache: [T], or [number of sections, T] if
+// sections is given.
+// cos_sin_cache: [rows, R], of query's dtype or float32. Each row has R / 2 cosines and then R / 2
+// sines, one of each per pair of columns. The first R columns of a head are rotated, and the rest
+// are copied.
 // head_size: The number of columns in a head.
-RotaryEmbeddingResult rotary_embedding(const Tensor& query, const Tensor& key,
-                                       const Tensor& positions, const Tensor& cos_sin_cache,
-                                       std::int64_t head_size,
-                                       const RotaryEmbeddingOptions& options = {},
-                                       const Context& context = {});
+FOOTHILL_API RotaryEmbeddingResult rotary_embedding(const Tensor& query, const Tensor& key,
+                                                    const Tensor& positions,
+                                                    const Tensor& cos_sin_cache,
+                                                    std::int64_t head_size,
+                                                    const RotaryEmbeddingOptions& options = {},
+                                                    const Context& context = {});
 
 }  // namespace foothill

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/rotary_mode.h"
 #include "foothill/tensor.h"
@@ -20,15 +21,15 @@ struct RotaryMulOptions {
 };
 
 // Applies rotary position embedding (RoPE), with given cosines and sines. y = x * cos + rot(x) *
-// sin in float32, where rot turns each pair of columns (a, b) into (-b, a). Columns of x beyond the
-// tables' width are copied. out=x works in place.
+// sin in float32, where rot turns each pair of columns (a, b) into (-b, a). If x has more columns
+// than cos and sin, the extra ones are copied. Pass out=x to work in place.
 //
 // x: float32, float16 or bfloat16 [..., D].
-// cos: [..., R], of x's dtype or float32, with an entry for each rotated column. R is even and at
-// most D, and the other axes broadcast against those of x.
-// sin: Like cos.
-// y: Like x.
-Tensor rotary_mul(const Tensor& x, const Tensor& cos, const Tensor& sin,
-                  const RotaryMulOptions& options = {}, const Context& context = {});
+// cos: [..., R], of x's dtype or float32, with an entry for each rotated column. R must be even and
+// at most D. The other axes broadcast against those of x.
+// sin: Same shape and dtype as cos.
+// y: Same shape and dtype as x.
+FOOTHILL_API Tensor rotary_mul(const Tensor& x, const Tensor& cos, const Tensor& sin,
+                               const RotaryMulOptions& options = {}, const Context& context = {});
 
 }  // namespace foothill

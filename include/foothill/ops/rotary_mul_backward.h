@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/rotary_mode.h"
 #include "foothill/tensor.h"
@@ -13,16 +14,16 @@
 namespace foothill {
 
 struct RotaryMulBackwardResult {
-  // Like grad.
+  // Same shape and dtype as grad.
   Tensor dx;
-  // Like cos.
+  // Same shape and dtype as cos.
   std::optional<Tensor> dcos{};
-  // Like sin.
+  // Same shape and dtype as sin.
   std::optional<Tensor> dsin{};
 };
 
 struct RotaryMulBackwardOptions {
-  // Like grad. Without it, only dx is made.
+  // The input of rotary_mul, with the shape and dtype of grad. Without it, only dx is computed.
   std::optional<Tensor> x{};
   // Which columns form a pair.
   RotaryMode mode = RotaryMode::kHalf;
@@ -30,15 +31,15 @@ struct RotaryMulBackwardOptions {
   std::optional<RotaryMulBackwardResult> out{};
 };
 
-// Computes the gradients of rotary_mul. dx = grad * cos - rot(grad * sin). dcos is grad * x and
-// dsin is grad * rot(x), each summed in float32 over the axes along which the tables broadcast.
+// Computes the gradients of rotary_mul. dx = grad * cos - rot(grad * sin), with rot as in
+// rotary_mul. dcos is grad * x and dsin is grad * rot(x), each summed in float32 over the axes
+// along which cos and sin were broadcast.
 //
-// grad: The gradient of y: float32, float16 or bfloat16 [..., D].
+// grad: The gradient of rotary_mul's output: float32, float16 or bfloat16 [..., D].
 // cos: As in rotary_mul.
-// sin: Like cos.
-RotaryMulBackwardResult rotary_mul_backward(const Tensor& grad, const Tensor& cos,
-                                            const Tensor& sin,
-                                            const RotaryMulBackwardOptions& options = {},
-                                            const Context& context = {});
+// sin: Same shape and dtype as cos.
+FOOTHILL_API RotaryMulBackwardResult
+rotary_mul_backward(const Tensor& grad, const Tensor& cos, const Tensor& sin,
+                    const RotaryMulBackwardOptions& options = {}, const Context& context = {});
 
 }  // namespace foothill

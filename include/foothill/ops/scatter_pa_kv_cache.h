@@ -6,13 +6,14 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/tensor.h"
 
 namespace foothill {
 
-// The layout of a paged KV cache. "nz" cuts each head into runs of C values, and keeps those of a
-// block's tokens together.
+// The layout of a paged KV cache. "nz" is Ascend's tiled layout: it splits each head into chunks of
+// C values, and stores the same chunk of all the tokens in a block together.
 enum class CacheMode { kPlain, kNz };
 
 struct ScatterPaKvCacheOptions {
@@ -21,20 +22,25 @@ struct ScatterPaKvCacheOptions {
   std::string soc{};
 };
 
-// Writes the keys and values of new tokens into a paged KV cache, in place. With P tokens in a
-// block, token t is copied bit for bit to block slot_mapping[t] / P, position slot_mapping[t] % P.
-// The rest of the caches stays as it is.
+// Writes the keys and values of new tokens into a paged KV cache, in place. With P tokens per
+// block, token t is copied bit for bit to block slot_mapping[t] / P, at position slot_mapping[t] %
+// P. The rest of each cache is unchanged.
 //
-// key: [T, heads, D], of a float or an integer of up to 32 bits. Each cache has its tokens' dtype.
-// value: [T, heads, Dv], of key's dtype. Without `soc`, int8 keys may also have 16-bit float
-// values.
+// key: [T, heads, D], for T tokens and the head size D. It may have a float or integer dtype of up
+// to 32 bits. key_cache must have the dtype of key, and value_cache that of value.
+// value: [T, heads, Dv], of key's dtype. If `soc` is not given, int8 keys may also be combined with
+// 16-bit float values.
 // key_cache: [blocks, P, heads, D] in "plain" mode. In "nz" mode it is [blocks, heads, D / C, P,
-// C], or that with axes 1 and 2 merged, where C is 32 for 8-bit types and otherwise 16.
-// value_cache: Like key_cache, with Dv for D.
-// slot_mapping: int32 or int64 [T]. A token with a negative slot is skipped. If a slot is repeated,
-// the last of its tokens wins on the CPU, and on a GPU the slot's contents are unspecified.
-void scatter_pa_kv_cache(const Tensor& key, const Tensor& value, const Tensor& key_cache,
-                         const Tensor& value_cache, const Tensor& slot_mapping,
-                         const ScatterPaKvCacheOptions& options = {}, const Context& context = {});
+// C], where C is 32 for 8-bit dtypes and 16 for the others. Axes 1 and 2 of that shape may be
+// merged into one.
+// value_cache: Like key_cache, but with the head size Dv.
+// slot_mapping: int32 or int64 [T], the cache slot of each token. A token with a negative slot is
+// skipped. If several tokens have the same slot, the last one wins on the CPU, and on a GPU the
+// slot's contents are unspecified.
+FOOTHILL_API void scatter_pa_kv_cache(const Tensor& key, const Tensor& value,
+                                      const Tensor& key_cache, const Tensor& value_cache,
+                                      const Tensor& slot_mapping,
+                                      const ScatterPaKvCacheOptions& options = {},
+                                      const Context& context = {});
 
 }  // namespace foothill

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/tensor.h"
 
@@ -23,6 +24,7 @@ struct SwigluOptions {
 //
 // x: float32, float16 or bfloat16, of even length along dim.
 // y: Like x, with dim halved.
-Tensor swiglu(const Tensor& x, const SwigluOptions& options = {}, const Context& context = {});
+FOOTHILL_API Tensor swiglu(const Tensor& x, const SwigluOptions& options = {},
+                           const Context& context = {});
 
 }  // namespace foothill

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/tensor.h"
 
@@ -20,14 +21,16 @@ struct TopKTopPOptions {
   std::optional<Tensor> out{};
 };
 
-// Masks the logits that top-k and top-p (nucleus) sampling leave out. Top-k drops the logits below
-// a row's k-th largest, so ties with it stay. Top-p then takes the softmax of the rest in
-// ascending, stable order, and drops those whose running sum is at most 1 - p, but never the last.
-// NaN ranks highest. Top-p drops nothing from a row whose largest logit is not finite.
+// Masks the logits that top-k and top-p (nucleus) sampling leave out. Top-k drops the logits that
+// are smaller than a row's k-th largest, so ties with it are kept. Top-p then takes the softmax of
+// the rest, in a stable sort from smallest to largest. It drops each entry at which the cumulative
+// sum is at most 1 - p, but never the last entry. NaN ranks highest. Top-p drops nothing from a row
+// whose largest logit is not finite.
 //
-// logits: float32, float16 or bfloat16 [B, V]. V is at most 4194304.
-// y: Like logits, with -inf in place of those that are dropped.
-Tensor top_k_top_p(const Tensor& logits, const TopKTopPOptions& options = {},
-                   const Context& context = {});
+// logits: float32, float16 or bfloat16 [B, V], for B sequences and a vocabulary of V. V must be at
+// most 4194304.
+// y: Same shape and dtype as logits, with -inf in place of those that are dropped.
+FOOTHILL_API Tensor top_k_top_p(const Tensor& logits, const TopKTopPOptions& options = {},
+                                const Context& context = {});
 
 }  // namespace foothill

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/tensor.h"
 
@@ -14,19 +15,20 @@ namespace foothill {
 struct TransQuantParamOptions {
   // float32 [1], [N] or [1, N].
   std::optional<Tensor> offset{};
-  // 0 cuts the scale to 19 bits, and 1 rounds it, with ties to even.
+  // 0 truncates the scale to 19 bits. 1 rounds it to nearest, with ties to even.
   std::int64_t round_mode = 0;
   std::string soc{};
   std::optional<Tensor> out{};
 };
 
-// Encodes scales and offsets as the words that a chip's matrix unit takes. Bits 13 to 31 of a word
-// are the top 19 bits of the float32 scale. Bits 37 to 45 are the offset, rounded to even and
-// clamped to [-256, 255], and bit 46 is set.
+// Packs scales and offsets into the int64 values that a chip's matmul unit reads. In each int64,
+// bits 13 to 31 are the top 19 bits of the float32 scale. Bits 37 to 45 are the offset, rounded to
+// nearest with ties to even, and clamped to [-256, 255]. Bit 46 is set.
 //
 // scale: float32 [N] or [G, N]. With an offset it is [1], [N] or [1, N].
-// y: int64, shaped like scale, or [N] for a scale of [1].
-Tensor trans_quant_param(const Tensor& scale, const TransQuantParamOptions& options = {},
-                         const Context& context = {});
+// y: int64, shaped like scale. If scale is [1] and offset has N values, it is [N].
+FOOTHILL_API Tensor trans_quant_param(const Tensor& scale,
+                                      const TransQuantParamOptions& options = {},
+                                      const Context& context = {});
 
 }  // namespace foothill

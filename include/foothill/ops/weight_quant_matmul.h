@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "foothill/api.h"
 #include "foothill/context.h"
 #include "foothill/group_list.h"
 #include "foothill/operand_format.h"
@@ -14,18 +15,20 @@
 namespace foothill {
 
 struct WeightQuantMatmulOptions {
-  // int64, the rows of each expert as in grouped_matmul. With it there is a weight for each expert,
-  // and the parameters that go by column have a leading axis E.
+  // int64, which divides the rows among E MoE experts, as in grouped_matmul. Each expert then has
+  // its own weight, and the per-column parameters have a leading axis of size E.
   std::optional<Tensor> group_list{};
-  // Of scale's shape and x's dtype. It is added. A float4 weight has none.
+  // Added to the weight. It has scale's shape and x's dtype, and must be absent for a float4
+  // weight.
   std::optional<Tensor> offset{};
   // [N], of x's dtype or float32.
   std::optional<Tensor> bias{};
-  // The rows in a group, of which the last may have fewer. 0 means K / G, or 32 for E8M0.
+  // The number of weight rows that share a row of scale. The last group may be shorter. 0 means K /
+  // G, or 32 for MX scales.
   std::int64_t group_size = 0;
-  // What an int32 or uint8 weight holds. By default int32 holds int4.
+  // The format of the values in an int32 or uint8 weight. By default int32 holds packed int4.
   OperandFormat weight_format = OperandFormat::kAuto;
-  // The axis of the weight along which 4-bit values share an element: -1 for N, or -2 for K.
+  // The axis along which a 4-bit weight is packed: -1 for N, or -2 for K.
   std::int64_t packed_axis = -1;
   // As in grouped_matmul.
   GroupListType group_list_type = GroupListType::kTotals;
@@ -33,18 +36,21 @@ struct WeightQuantMatmulOptions {
   std::optional<Tensor> out{};
 };
 
-// Multiplies floats by a quantized weight. y = x @ W + bias, summed in float32, where W = (weight +
-// offset) * scale is rounded to x's dtype. For float16 the sum in brackets is rounded too. Before
-// it is rounded to y's dtype, an element is within (K + 2) * 2^-24 * (|x| @ |W| + |bias|) of the
-// exact value, unless a sum overflows or underflows.
+// Computes a matmul of 16-bit floats by a quantized weight (weight-only quantization). y = x @ W +
+// bias, accumulated in float32, where W = (weight + offset) * scale is rounded to x's dtype. If x
+// is float16, weight + offset is rounded too. Before it is rounded to y's dtype, an element is
+// within (K + 2) * 2^-24 * (|x| @ |W| + |bias|) of the exact value, unless a sum overflows or
+// underflows.
 //
 // x: float16 or bfloat16 [T, K].
-// weight: int8, float8_e4m3fn or float8_e5m2 [K, N], or int32 or uint8 that holds weight_format.
-// For experts it is [E, K, N] or a list.
-// scale: [N], [1], or [G, N] for groups of K. It has x's dtype, or is uint8 for E8M0.
+// weight: int8, float8_e4m3fn or float8_e5m2 [K, N], or int32 or uint8 that holds values of
+// weight_format. With group_list it is [E, K, N], or a list of E matrices.
+// scale: [N], [1], or [G, N] for G groups along K. It has x's dtype, or is uint8 for MX scales,
+// whose bytes are E8M0 powers of two.
 // y: [T, N], of x's dtype.
-Tensor weight_quant_matmul(const Tensor& x, const std::vector<Tensor>& weight, const Tensor& scale,
-                           const WeightQuantMatmulOptions& options = {},
-                           const Context& context = {});
+FOOTHILL_API Tensor weight_quant_matmul(const Tensor& x, const std::vector<Tensor>& weight,
+                                        const Tensor& scale,
+                                        const WeightQuantMatmulOptions& options = {},
+                                        const Context& context = {});
 
 }  // namespace foothill

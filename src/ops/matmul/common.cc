@@ -27,7 +27,7 @@ gemm::Scaling scaling_of(const Call& call, int scale, int pertoken_scale, int bi
 }
 
 std::string describe_weight(const Tensor& weight) {
-  return weight.layout() == Tensor::Layout::kPacked ? "packed" : "read where it lies";
+  return weight.layout() == Tensor::Layout::kPacked ? "packed" : "read in place";
 }
 
 std::string describe_tile(int64_t height) {

@@ -71,7 +71,7 @@ void add_gpu_samples(Samples& all) {
 }
 
 GpuPlans gpu_plans() {
-  const std::vector<std::string> forms{"read where it lies", "copied in every call"};
+  const std::vector<std::string> forms{"read in place", "copied in every call"};
   return {{"x1", "x2", "epilogue"},
           {{forms, forms, {"none", "vectors", "single elements"}}, PlanNames()}};
 }

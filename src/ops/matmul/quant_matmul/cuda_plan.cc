@@ -51,9 +51,7 @@ CudaPlan::CudaPlan(const Call& call)
 Notes explain_cuda_plan(const Call& call) {
   if (call.output(kY).size() == 0) return {{"product", "none"}};
   const CudaPlan plan(call);
-  const auto form = [](bool copied) {
-    return copied ? "copied in every call" : "read where it lies";
-  };
+  const auto form = [](bool copied) { return copied ? "copied in every call" : "read in place"; };
   const int64_t calls = plan.problem.batch / plan.run * ceil_div(plan.run, kMostProducts);
   const std::string product = concat("tensor cores: ", counted(calls, "call"), " of cuBLAS");
   return {{"x1", form(plan.copies_x1)},

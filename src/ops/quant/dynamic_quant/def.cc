@@ -72,7 +72,7 @@ void check_values(const Call& call) {
   if (table.form == GroupTable::Form::kNone) return;
   const int64_t end = check_totals(call, kGroupIndex, table);
   const int64_t rows = problem_of(call).rows();
-  call.require(end == rows, "group_index", "must hold running totals that end at the ", rows,
+  call.require(end == rows, "group_index", "must hold cumulative sums that end at the ", rows,
                " rows of x, got ", end);
 }
 
