@@ -52,7 +52,7 @@ CPU_SECTIONS = [
     Section("Time over the floor, with `out=`", cases.CLOSE_TO_FLOOR, Race.against_floor),
     Section("Time over the best exact peer", cases.CLOSE_TO_PEERS, Race.against_peers),
     Section("Time of attention over its peer's", attention.CLOSE_TO_PEERS, Race.against_peers),
-    Section("Time of a float product over torch's", moe.CLOSE_TO_PEERS, Race.against_peers),
+    Section("Time of a float matmul over torch's", moe.CLOSE_TO_PEERS, Race.against_peers),
     Section(
         "Times faster on two threads, with `out=`",
         cases.FASTER_ON_TWO_THREADS,
@@ -61,12 +61,12 @@ CPU_SECTIONS = [
     ),
     Section("Time of ten times the work, with `out=`", cases.TENFOLD, Race.against_a_tenth),
     Section(
-        "Time per element of the dearest variant, from memory",
+        "Time per element of the slowest variant, from memory",
         variants.FROM_MEMORY,
         Race.against_headline,
     ),
     Section(
-        "Time per element of the dearest variant, in cache",
+        "Time per element of the slowest variant, in cache",
         variants.IN_CACHE,
         Race.against_headline,
     ),

@@ -72,7 +72,7 @@ def moe_layer(tokens: int) -> Work:
         rivals[f"bf16, {name}"] = partial(in_bfloat16, halves[0], halves[1], *batch)
         rivals[f"torch._int_mm, {name}"] = partial(in_int8, codes[0], codes[1], *batch)
     return Work(
-        f"A layer of 64 experts, bf16 [{tokens},2048]",
+        f"MoE layer, 64 experts, bf16 [{tokens},2048]",
         batch,
         partial(example.QuantizedExperts(*weights), *(tensor.to("npu") for tensor in batch)),
         layer,

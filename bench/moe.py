@@ -31,7 +31,7 @@ def _float_product(layout: str, rows: int, experts: int, depth: int, columns: in
     totals = torch.arange(1, experts + 1) * rows
     dtype = torch.bfloat16 if rows == 1 else torch.float32
     return Work(
-        f"Float product, bf16 {experts} x [{rows},{depth}] by {layout} [{depth},{columns}]",
+        f"Float matmul, bf16 {experts} x [{rows},{depth}] by {layout} [{depth},{columns}]",
         [x, weight],
         lambda out=None: foothill.grouped_matmul_float(x, weight, totals, out=out),
         lambda x, weight: _each_expert(x.float(), weight.float()),

@@ -1,7 +1,9 @@
 """ResNet-18, pretrained or with seeded weights."""
 
 import functools
+import hashlib
 import itertools
+from pathlib import Path
 
 import numpy as np
 from huggingface_hub import hf_hub_download
@@ -9,6 +11,7 @@ from safetensors.numpy import load_file
 
 from .networks import Array, Builder, Network, photos, seeded_head, seeded_layer
 
+_SHA256 = "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612"  # of the weights
 # The name and the stride of each residual block. One that halves the image doubles the channels.
 _BLOCKS = [
     (f"layer{stage}.{index}", 2 if stage > 1 and index == 0 else 1)
@@ -34,9 +37,11 @@ def _body(net: Builder, image: str) -> str:
 
 @functools.cache
 def pretrained() -> Network:
-    """Downloads the weights."""
-    weights = load_file(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors"))
-    return Network(_body, weights, photos())
+    """Downloads the weights, which must be those that the recorded figures are for."""
+    path = Path(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors"))
+    if hashlib.sha256(path.read_bytes()).hexdigest() != _SHA256:
+        raise ValueError(f"{path} must have the SHA-256 {_SHA256}")
+    return Network(_body, load_file(path), photos())
 
 
 def untrained(width: int = 8, size: int = 64, classes: int = 10) -> Network:

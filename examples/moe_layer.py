@@ -1,4 +1,4 @@
-"""A W8A8 layer of experts in ordinary torch_npu code, checked against float32.
+"""A W8A8 MoE layer in ordinary torch_npu code, checked against float32.
 
 Without an NPU, run it as: python -m foothill.npu examples/moe_layer.py
 """

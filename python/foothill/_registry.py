@@ -127,7 +127,10 @@ def definitions() -> dict[str, Definition]:
 
 
 def find(name: str) -> Definition:
-    """Finds an operator by its name here, in CANN, torch_npu or aclnn, in any letter case."""
+    """Finds an operator by its name here, in CANN, torch_npu or aclnn, in any letter case.
+
+    Of the matmuls that share a name in torch_npu, this gives the int8 one, which comes first.
+    """
     bare = re.sub(r"^(torch_npu|torch(\.ops\.(npu|mindiesd|foothill))?|foothill)\.", "", str(name))
     # CANN's name for a later version of an operator is that of aclnn, without the prefix.
     for spelling, op in itertools.product([bare, f"aclnn{bare}"], definitions().values()):

@@ -36,8 +36,8 @@ def bound(text: str) -> float:
 
 
 _TOLERANCES = (
-    ("--steps", count, "how far a code or an integer may be off (default: 1, or 0 if exact)"),
-    ("--share", share, "the share of the codes that may be off (default: 0.01, or 1 with --steps)"),
+    ("--steps", count, "how far a quantized value may be off (default: 1, or 0 if exact)"),
+    ("--share", share, "the share of integers that may be off (default: 0.01, or 1 with --steps)"),
     ("--ulps", count, "how far a float may be off (default: 16 in float32, else 1, or 0 if exact)"),
     (
         "--rtol",
@@ -63,7 +63,7 @@ def _add_flags(sub: argparse.ArgumentParser, op: Definition) -> None:
         "--worst", type=count, default=5, metavar="N", help="elements to list (default: 5)"
     )
     group.add_argument("--json", action="store_true", help="print the verdict as JSON")
-    group.add_argument("--plot", type=Path, metavar="PNG", help="draw where the errors lie")
+    group.add_argument("--plot", type=Path, metavar="PNG", help="draw where the errors are")
 
 
 def run(options: argparse.Namespace) -> int:

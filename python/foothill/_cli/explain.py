@@ -1,4 +1,4 @@
-"""Show a call's output shapes, its plan and its tiling key, or why it is refused."""
+"""Show a call's output shapes, its plan and its tiling key, or why it is rejected."""
 
 import argparse
 import re

@@ -1,11 +1,11 @@
-"""List the operators and the chips that have them, or show one operator's definition."""
+"""List the operators by chip, back end and interface, or show one operator's definition."""
 
 import argparse
 import textwrap
 from collections import defaultdict
 from collections.abc import Sequence
 
-from foothill import _native, _registry
+from foothill import _registry, _support
 from foothill._cli.operators import NAMES
 from foothill._cli.table import format_table, print_table
 from foothill._registry import Definition, Row
@@ -25,13 +25,8 @@ def run(options: argparse.Namespace) -> None:
 
 
 def print_support() -> None:
-    def support(op: Definition, chip: str) -> str:
-        return "yes" if chip in op.chips else "?" if op.other_chips_unknown else "no"
-
-    ops = [op for _, op in sorted(_registry.definitions().items())]
-    rows = [[op.name, *(support(op, chip) for chip in _native.chips)] for op in ops]
-    print_table([["operator", *_native.chips], *rows])
-    print("\n? is unknown, and accepted. `foothill ops NAME` shows an operator's definition.")
+    print_table(_support.table())
+    print("\n" + "\n".join(textwrap.fill(note, _WIDTH) for note in _support.NOTES))
 
 
 def print_definition(op: Definition) -> None:

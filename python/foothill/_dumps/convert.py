@@ -158,7 +158,7 @@ def _wrong_shape(
 ) -> ValueError:
     refusal = f"{place} has shape {list(stored.shape)}, but {name} has {list(shape)}"
     if form.is_4_bit:
-        return ValueError(f"{refusal}, in codes of 4 bits")
+        return ValueError(f"{refusal}, counted in 4-bit values")
     if sorted(_squeezed(stored.shape)) == sorted(_squeezed(shape)):
         return ValueError(f"{refusal}: it is transposed")
     if stored.size == math.prod(shape):

@@ -45,7 +45,7 @@ def likely_causes(
                 causes.append(cause)
     if len(failing) == 1 and (rounding := _rounding(failing[0])):
         causes.append(
-            f"it rounds in another mode: each wrong code is where rounding {rounding} puts it"
+            f"it rounds in another mode: each wrong value is where rounding {rounding} puts it"
         )
     return causes
 
@@ -89,7 +89,7 @@ def _repairs(difference: Difference) -> Iterator[tuple[str, Array]]:
     name, y, form = difference.name, difference.got, difference.format
     if form.is_4_bit:
         yield (
-            f"the nibbles of {name} are swapped: the first code belongs in the low one",
+            f"the nibbles of {name} are swapped: the first value belongs in the low one",
             y.reshape(-1, 2)[:, ::-1].reshape(y.shape),
         )
     if y.shape[-1] % 2 == 0 and y.size >= 8:

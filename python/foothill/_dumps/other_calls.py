@@ -15,7 +15,7 @@ Mistakes = Iterator[tuple[str, Call]]
 _MEANINGS = {
     "activate_left": "the halves are swapped",
     "round_mode": "it rounds in another mode",
-    "group_list_type": "running totals and counts are confused",
+    "group_list_type": "cumulative sums and counts are confused",
     "swiglu_mode": "it pairs or activates in another mode",
     "div_mode": "the scale is a reciprocal",
 }

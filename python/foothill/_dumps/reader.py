@@ -125,7 +125,7 @@ class Reader:
             if form.name == "int4" and place.shape is None and _is_unpacked(stored, array):
                 raise ValueError(
                     f"{place} has only values from -8 to 7, but an input needs two in each byte."
-                    " If it does have two, give its shape in codes"
+                    " If it does have two, give its shape in 4-bit values"
                 )
             return array
         if place.is_raw:

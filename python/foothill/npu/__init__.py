@@ -29,14 +29,14 @@ def install(
     any argument but `device`, or to put real operators back over stubs.
 
     Args:
-        soc: the chip to report, and whose refusals to share.
+        soc: the chip to act as. Operators reject the arguments that it rejects.
         device: where npu tensors really live: "cpu", "cuda" or "cuda:N". The first call settles it,
             and takes None for the CPU.
         poison: fill what an NPU leaves unwritten with NaN or a marker, and not with zeros.
         devices: how many npus there are, up to 16.
         memory: what each npu reports as its total: bytes, or text such as "2GiB".
-        strict: make an error of all that the chip is known to refuse, running out of `memory`
-            included. Otherwise some of it is a SocWarning.
+        strict: raise an error, and not a SocWarning, for a call that is known to fail on the chip,
+            and for allocating more than `memory`.
 
     Raises:
         RuntimeError: torch_npu is installed, torch is too old or has another added device, or the

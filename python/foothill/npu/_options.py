@@ -12,7 +12,7 @@ FLAGS: dict[str, dict[str, Any]] = {
     "poison": {"action": "store_true", "help": "mark what an NPU leaves unwritten"},
     "devices": {"type": int, "metavar": "N", "help": "how many npus there are (default: 1)"},
     "memory": {"metavar": "SIZE", "help": "the memory that each npu reports (default: 4GiB)"},
-    "strict": {"action": "store_true", "help": "fail on all that the chip is known to refuse"},
+    "strict": {"action": "store_true", "help": "raise on calls that the chip is known to reject"},
 }
 
 _SIZE = re.compile(r"([0-9]{1,19}(?:\.[0-9]+)?) ?(?:([KMGT])(i?)B|B)?", re.IGNORECASE)

@@ -41,7 +41,7 @@ def _sums_as_seen(graph: Graph, specs: dict[str, TensorSpec], sums: Sums) -> Ten
     if scale is None or (len(scale) == 1 and scale != (1,)):
         if sums.channel_axis is None and len(shape or ()) not in (1, 2):
             raise ValueError(
-                "the nodes since its product leave the axis of deq_scale in doubt: give it the "
+                "the nodes since its matmul leave the axis of deq_scale in doubt: give it the "
                 "rank of x"
             )
         if sums.channel_axis == -1:

@@ -72,7 +72,7 @@ class Facts:
                 parameter = schema.inputs[min(position, len(schema.inputs) - 1)]
                 if f"tensor({codes.dtype})" not in parameter.types:
                     raise ValueError(
-                        f"it reads the codes {name!r}, but is no quantized layer that Foothill "
+                        f"it reads the quantized {name!r}, but is no quantized layer that Foothill "
                         f"knows, and opset {self.graph.edits.opset} has no {codes.dtype} form of it"
                     )
         codes = self.codes(node.input[0])

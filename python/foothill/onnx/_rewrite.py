@@ -72,7 +72,7 @@ class _Walk:
             if any(graph.dtype(name) in ("int8", "int16") for name in node.input):
                 raise ValueError(
                     "it needs the offset of its input, which must come from an AscendQuant, "
-                    "through no node that pads or changes the codes"
+                    "through no node that pads or changes the quantized values"
                 )
         if node.op_type == "AveragePool":
             maker = graph.edits.makers.get(x)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import foothill
-from foothill import _registry
+from foothill import _registry, _support
 from foothill._cli import main
 from foothill._dumps.dtypes import dtype_name
 from ops import OPERATORS
@@ -37,8 +37,12 @@ def run(capsys):
 @cases(
     ("line", "status", "expected"),
     [
-        ("ops", 0, "la_preprocess no yes yes no no no"),
-        ("ops", 0, "ascend_dequant_s16 ? ? ? ? ? ?"),
+        ("ops", 0, "kirin9030 CUDA torch_npu ONNX aclnn\n"),
+        ("ops", 0, "la_preprocess no yes yes no no no yes yes yes yes\n"),
+        ("ops", 0, "ascend_dequant_s16 ? ? ? ? ? ? yes no yes no\n"),
+        ("ops", 0, "quant_matmul_float no no no yes no no no yes no no\n"),
+        ("ops npu_quant_matmul", 0, "quant_matmul (QuantBatchMatmulV3)"),
+        ("ops npu_grouped_matmul", 0, "grouped_matmul (GroupedMatmul)"),
         ("ops DequantSwigluQuant", 0, "On ascend950: 72 dtype rows"),
         ("ops dequant_swiglu_quant", 0, "swiglu_mode = 0 version 2"),
         ("ops dynamic_quant", 0, "51 tiling tuples"),
@@ -111,6 +115,11 @@ def test_every_function_in_the_aclnn_headers_names_its_operator():
     for header in headers:
         name = re.search(r"(aclnn\w+)GetWorkspaceSize", header.read_text())[1]
         assert _registry.find(name).name == re.sub(r"^aclnn_|_v\d$", "", header.stem)
+
+
+def test_the_operators_listed_for_aclnn_are_those_with_a_header():
+    headers = {re.sub(r"^aclnn_|_v\d$", "", header.stem) for header in ACLNN.glob("aclnnop/*.h")}
+    assert headers == _support.ACLNN_OPERATORS
 
 
 def test_dtypes_by_their_names_in_acl_and_ge_are_those_of_their_codes():

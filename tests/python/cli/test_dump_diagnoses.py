@@ -112,7 +112,7 @@ MISTAKES = {
     "weight_scale is kept in float16": mistaken(
         "dequant_swiglu_quant", SWIGLU, weight_scale=in_float16(SWIGLU["weight_scale"])
     ),
-    "the scale that makes the codes is kept in float16": (
+    "the scale that divides x is kept in float16": (
         *QUANT,
         dict(y=codes(in_float16(SCALE)), scale=SCALE),
     ),
@@ -172,12 +172,12 @@ def test_a_dump_of_arbitrary_bits_raises_no_warning(check, dtype):
 def test_a_stray_error_is_not_blamed_on_a_table_that_would_skip_its_row(check):
     args = dequant_swiglu_quant.module.call(
         groups=[4, 0, 2]
-    )  # which as running totals covers only 4 rows
+    )  # which as cumulative sums covers only 4 rows
     y = dequant_swiglu_quant.oracle(**args)[0]
     stray, lost = overwritten(y, (s_[5, 3], ~y[5, 3] ^ 64)), overwritten(y, (s_[4:], -128))
     report = check("dequant_swiglu_quant", args, dict(y=stray))
     assert (report["pass"], report["likely_causes"]) == (False, [])
-    assert "running totals" in check("dequant_swiglu_quant", args, dict(y=lost))["likely_causes"][0]
+    assert "cumulative" in check("dequant_swiglu_quant", args, dict(y=lost))["likely_causes"][0]
 
 
 def test_no_chip_variant_is_read_into_a_dump_that_is_all_wrong(check):

@@ -177,7 +177,7 @@ EXPERTS = dict(x=X, smooth_scales=signed((3, 64), BF16), group_index=I32([4, 6, 
             dict(round_mode="floor"),
         ),
         (
-            "read as running totals",
+            "read as cumulative sums",
             "dequant_swiglu_quant",
             GROUPED,
             dict(group_index=I64([2, 1, 4])),
@@ -195,7 +195,7 @@ def test_totals_that_are_refused_as_counts_are_named_too(capsys):
     np.savez("dump.npz", **named(dequant_swiglu_quant.oracle(**GROUPED)))
     flags = as_flags(GROUPED | dict(group_index=I64([2, 5, 12])))
     assert main(["check", "dequant_swiglu_quant", *flags, "--outputs", "dump.npz"]) == 2
-    assert "The dump shows that group_index was read as running totals" in capsys.readouterr().err
+    assert "The dump shows that group_index was read as cumulative sums" in capsys.readouterr().err
 
 
 @cases("dst_type", ["int4", "int32"])

@@ -101,7 +101,7 @@ def assert_routed_by_310p(**options):
     assert_equal(before_capacity, torch.zeros(4).int())
 
 
-def test_a_310p_always_gives_int32_running_totals():
+def test_a_310p_always_gives_int32_cumulative_sums():
     assert_routed_by_310p()
 
 

@@ -11,6 +11,7 @@ import pytest
 import torch
 
 import foothill.npu
+from foothill import _registry
 from foothill.npu._torch_npu import lacking
 
 # `__all__` in torch_npu/npu/__init__.py, of github.com/Ascend/pytorch at 9e73e708a.
@@ -72,6 +73,14 @@ def placeholders():
 def test_each_public_name_of_torch_npu_is_there(torch_npu):
     assert [name for name in TORCH_NPU_NPU.split() if not hasattr(torch.npu, name)] == []
     assert all(hasattr(torch_npu, name) for name in ["HiFloat8Tensor", "erase_stream"])
+
+
+def test_the_operators_listed_for_torch_npu_can_be_called_there():
+    for op in _registry.definitions().values():
+        for alias in op.torch_npu_names:
+            library, _, name = alias.name.rpartition(".")
+            libraries = [library] if library else ["npu", "atb", "aten"]
+            assert any(hasattr(getattr(torch.ops, each), name) for each in libraries), alias.name
 
 
 def test_a_placeholder_refuses_and_gives_a_way_on():

@@ -31,7 +31,7 @@ def chip_variants(call: Call, dump: Tensors, expected: Tensors) -> Iterator[tupl
 def wrong_results(call: Call, expected: Tensors) -> Iterator[tuple[str, str, Array]]:
     if _is_by_row(call, expected) and call.arguments["is_symmetrical"]:
         y = _quantize_rows(call, expected, _half_scale)["y"]
-        yield "the scale that makes the codes is kept in float16", "y", y
+        yield "the scale that divides x is kept in float16", "y", y
 
 
 def misread_tables(call: Call) -> Iterator[tuple[str, Call]]:
@@ -39,7 +39,7 @@ def misread_tables(call: Call) -> Iterator[tuple[str, Call]]:
     if table is not None and table.ndim == 1 and table.dtype.kind == "i":
         rows = int(np.prod(call.arguments["x"].shape[:-1]))
         totals = np.minimum(np.cumsum(table), rows).astype(table.dtype)
-        cause = "group_index was read as counts, but here it holds running totals"
+        cause = "group_index was read as counts, but here it holds cumulative sums"
         yield cause, call.changed(group_index=totals)
 
 

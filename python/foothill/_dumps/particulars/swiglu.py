@@ -29,5 +29,5 @@ def misread_tables(call: Call) -> Iterator[tuple[str, Call]]:
     if table is not None and table.ndim == 1 and table.dtype.kind == "i":
         rows = int(np.prod(call.arguments["x"].shape[:-1]))
         counts = np.diff(np.minimum(np.maximum.accumulate(table), rows), prepend=0)
-        cause = "group_index was read as running totals, but here it holds counts"
+        cause = "group_index was read as cumulative sums, but here it holds counts"
         yield cause, call.changed(group_index=counts.astype(table.dtype))

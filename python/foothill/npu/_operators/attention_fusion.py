@@ -75,7 +75,7 @@ class _Problem:
             raise refusal("softmax_layout", f"must be empty for the layout {self.layout}")
 
     def _pack(self, queries: list[int], keys: list[int]) -> list[int]:
-        """Takes the running totals, and returns the rows of each sequence and then the rest."""
+        """Takes the cumulative sums, and returns the rows of each sequence and then the rest."""
         if len(keys) != len(queries):
             raise refusal("actual_seq_kvlen", f"must have {len(queries)} entries, got {len(keys)}")
         count = len(queries)

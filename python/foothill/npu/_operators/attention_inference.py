@@ -184,7 +184,7 @@ def _unpacked(tokens: Tensor) -> Tensor:
 def _sequences(
     query: Tensor, queries: list[int] | None, keys: list[int] | None, block_table: Tensor | None
 ) -> dict[str, Tensor | None]:
-    """With a T the lengths are running totals, but those of a paged cache never are."""
+    """With a T the lengths are cumulative sums, but those of a paged cache never are."""
     tables: dict[str, Tensor | None] = {}
     if query.ndim == 4:
         count = query.shape[0]

@@ -65,7 +65,7 @@ class Experts:
         if (left, right) in (("int8", "int8"), ("int8", "int4"), ("int4", "int4")):
             return self._integers(x, left, right, groups)
         blamed = "weight" if left in ("int8", "int4", *operands.SMALL_FLOATS) else "x"
-        raise refusal(blamed, f"must not make a product of {left} by {right}")
+        raise refusal(blamed, f"must not make a matmul of {left} by {right}")
 
     def require_plain_floats(self, x: Tensor) -> None:
         self._require_absent(

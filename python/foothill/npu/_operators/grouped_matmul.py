@@ -125,7 +125,7 @@ def grouped_matmul_by_list(
     act_type: int | None,
     output_dtype: torch.dtype | None,
 ) -> list[Tensor]:
-    """The older form, whose running totals are Python's and cover every row."""
+    """The older form, whose cumulative sums are Python's and cover every row."""
     _require_operands(x, weight)
     if len(x) > 1:
         raise lacking("x with more than one tensor")
@@ -155,7 +155,7 @@ def _require_operands(x: list[Tensor], weight: list[Tensor]) -> None:
 def _require_same_rows(x: list[Tensor], group_list: Tensor, form: str) -> None:
     """A table that comes with a list of `x` says nothing new. It is read where the host can."""
     if form == "pairs" or group_list.shape != (len(x),):
-        raise refusal("group_list", f"must hold {len(x)} totals or counts, one for each of x")
+        raise refusal("group_list", f"must hold {len(x)} cumulative sums or counts, one for each x")
     if not has_memory(group_list) or native.is_capturing():
         return
     counts = [each.shape[0] if each.ndim else 0 for each in x]

@@ -38,7 +38,7 @@ def float_operands(
 ) -> dict[str, Any]:
     """Returns the arguments that tell quant_matmul_float of its two operands."""
     if weight[0].dtype == torch.float32:
-        raise lacking(f"weight of float32 words beside {x_type}")
+        raise lacking(f"weight of packed float32 with an x of {x_type}")
     return dict(
         x=operands.packed_along_k("x", x, x_type),
         x_format=operands.format_of(x_type),

@@ -69,7 +69,7 @@ def quant_matmul(
         return low_bit.int4_product(x1, [x2], scale, offset, **common)
     if not is_float or right not in operands.SMALL_FLOATS or "float4_e1m2" in (left, right):
         blamed = "x2" if left in ("int8", "int4", *operands.SMALL_FLOATS) else "x1"
-        raise refusal(blamed, f"must not make a product of {left} by {right}")
+        raise refusal(blamed, f"must not make a matmul of {left} by {right}")
     low_bit.require_same_layout("x1", x1, pertoken_scale)
     low_bit.require_same_layout("x2", x2, scale)
     codes = low_bit.float_operands(x1, left, [x2], right)

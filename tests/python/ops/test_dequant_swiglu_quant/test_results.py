@@ -238,7 +238,7 @@ def test_rows_past_the_groups_are_zero_whatever_they_hold(isa, scaling):
     assert not bits(scale[1:]).any()
 
 
-def test_running_totals_are_not_taken_for_counts():
+def test_cumulative_sums_are_not_taken_for_counts():
     assert "rows" in op.refuses("group_index", **call((3, 64), groups=[1, 3]))
 
 
