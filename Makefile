@@ -2,7 +2,11 @@
 PYTHON ?= python3
 VENV ?= .venv
 CUDA ?= ON
-CLANG_TIDY ?= clang-tidy
+CONDA ?= micromamba
+LINTERS := build/linters
+CLANG_TIDY ?= $(LINTERS)/bin/clang-tidy
+# Each version of clang-format breaks lines in its own way. tools/generate reads this too.
+export CLANG_FORMAT ?= clang-format-14
 JOBS ?= $(shell nproc)
 OFFLINE_DEPS ?= build/offline-deps
 OLDEST := $(abspath $(VENV))/oldest
@@ -41,7 +45,7 @@ ON_LOOPBACK := unshare --net --map-root-user sh -c 'ip link set lo up && exec "$
 .PHONY: demo install develop packages test test-all test-cpp test-python test-oldest test-oldest-torch
 .PHONY: serve-demo test-clients test-sanitizers test-aarch64 fuzz accuracy offline-deps gpu-check
 .PHONY: bench bench-operators bench-serving
-.PHONY: lint lint-quick mypy tidy generate format clean
+.PHONY: lint lint-quick lint-workflows mypy tidy generate docs format wheel wheels clean
 
 demo: CUDA = OFF
 demo: install
@@ -86,7 +90,7 @@ OLDEST_TESTS = $(addprefix tests/python/,torch_tracing/test_mutation.py torch_tr
   npu/test_device.py npu/test_runtime.py npu/test_graphs.py npu/test_memory.py npu/operators \
   npu/test_processes.py::test_collectives_with_torchrun_inside contracts/test_torch_tensors.py \
   contracts/test_formats.py cli/test_dump_files.py onnx_models/test_nodes.py)
-test-oldest test-oldest-torch: develop packages
+test-oldest test-oldest-torch: develop $(VENV)/dev.stamp $(OLDEST).stamp
 	PYTHONPATH=$(OLDEST) $(BIN)/foothill npu build
 	PYTHONPATH=$(OLDEST) $(PYTEST) $(OLDEST_TESTS)
 
@@ -139,27 +143,47 @@ offline-deps: $(VENV)/build.stamp
 gpu-check:
 	PATH="$(MACHINE_PATH)" tests/cuda/check.sh $(PYTHON) $(OFFLINE_DEPS) $(STEPS)
 
-lint: lint-quick mypy tidy
+lint: lint-quick lint-workflows mypy tidy
 
 lint-quick: $(VENV)/lint.stamp
 	$(BIN)/python -m tools.generate --check
-	@clang-format --dry-run --Werror $(CXX_FILES)
+	@$(CLANG_FORMAT) --dry-run --Werror $(CXX_FILES)
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
+
+lint-workflows: $(LINTERS).stamp $(VENV)/release.stamp
+	PATH="$(LINTERS)/bin:$$PATH" actionlint .github/workflows/*.yml examples/ci/*.yml
+	$(BIN)/cibuildwheel --print-build-identifiers
 
 mypy: $(VENV)/dev.stamp
 	$(BIN)/mypy
 
-tidy: develop $(VENV)/dev.stamp
+tidy: develop $(VENV)/dev.stamp $(if $(filter $(LINTERS)/%,$(CLANG_TIDY)),$(LINTERS).stamp)
 	$(BIN)/python .ci/tidy.py build/dev --program=$(CLANG_TIDY) $(TIDY_FLAGS)
 
 # Writes all that follows from the operators' op.toml files.
 generate: $(VENV)/lint.stamp
 	$(BIN)/python -m tools.generate
 
+# Writes the table of operators, from the built library, and the README's chart.
+docs: develop $(VENV)/dev.stamp
+	$(BIN)/python -m tools.docs
+
 format: $(VENV)/lint.stamp
-	@clang-format -i $(CXX_FILES)
+	@$(CLANG_FORMAT) -i $(CXX_FILES)
 	$(BIN)/ruff format
+
+# A source distribution, and from it a manylinux wheel for this Python and this machine's glibc.
+# It needs only libraries that manylinux allows, so auditwheel has nothing to patch.
+wheel: $(VENV)/release.stamp
+	rm -rf build/wheel
+	$(BIN)/python -m build --outdir build/wheel -Ccmake.define.FOOTHILL_CUDA=OFF -Ccmake.args=$(DEPS)
+	$(BIN)/auditwheel repair --patcher none --wheel-dir dist build/wheel/*.whl
+	cp build/wheel/*.tar.gz dist
+
+# manylinux_2_28 wheels for every supported Python, built and audited in Docker.
+wheels: $(VENV)/release.stamp
+	$(BIN)/cibuildwheel --output-dir dist
 
 $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
@@ -168,6 +192,11 @@ $(BIN)/uv:
 # Installs one dependency group of pyproject.toml.
 $(VENV)/%.stamp: pyproject.toml | $(BIN)/uv
 	$(UV_INSTALL) --group $*
+	touch $@
+
+# Installs a list of conda-forge's programs: build/linters, or build/cuda for a machine without nvcc.
+build/%.stamp: .ci/%.txt
+	$(CONDA) create --yes --quiet --override-channels --channel conda-forge --prefix $(CURDIR)/build/$* --file $<
 	touch $@
 
 $(OLDEST).stamp: pyproject.toml | $(BIN)/uv

@@ -21,14 +21,18 @@ def run(*command, cwd):
 
 
 def check_wheel(folder, *arguments, with_cuda):
-    """Builds a wheel, and uses it in an environment that holds nothing else."""
+    """Builds a manylinux wheel, and uses it in an environment that holds nothing else."""
     run(sys.executable, "-m", "pip", "wheel", "--no-deps", *arguments, cwd=folder)
-    (wheel,) = folder.glob("foothill-*.whl")
+    run(
+        TOOLS / "auditwheel", "repair", "--patcher=none", *folder.glob("foothill-*.whl"), cwd=folder
+    )
+    (wheel,) = folder.glob(f"wheelhouse/foothill-{foothill.__version__}-*-manylinux_*.whl")
     run(TOOLS / "uv", "venv", "--python", sys.executable, "env", cwd=folder)
     run(TOOLS / "uv", "pip", "install", "--python", "env/bin/python", wheel, cwd=folder)
 
     (site,) = folder.glob("env/lib/*/site-packages")
-    assert not {"torch", "include", "lib", "lib64"} & {path.name for path in site.iterdir()}
+    unwanted = {"torch", "include", "lib", "lib64", "foothill.libs"}  # The last is auditwheel's.
+    assert not unwanted & {path.name for path in site.iterdir()}
     for name in "py.typed", "libfoothill_onnxruntime.so", "npu/csrc/module.cc", "npu/csrc/graph.h":
         assert (site / "foothill" / name).exists()
     assert (site / "foothill/npu/_torch_npu/operators.txt").exists()
