@@ -25,18 +25,18 @@ def start(*command, folder=None, **variables):
     )
 
 
-def finish(process):
-    """Returns all that a process has printed. It must succeed, and give no SocWarning."""
+def finish(process, may_warn=False):
+    """Returns all that a process has printed. It must succeed, by default with no SocWarning."""
     try:
         output, _ = process.communicate(timeout=300)
     finally:
         process.terminate()
-    assert process.returncode == 0 and "SocWarning" not in output, output
+    assert process.returncode == 0 and (may_warn or "SocWarning" not in output), output
     return output
 
 
-def launch(*command, **options):
-    return finish(start(*command, **options))
+def launch(*command, may_warn=False, **options):
+    return finish(start(*command, **options), may_warn)
 
 
 def launch_on_loopback(*command, **options):

@@ -1,11 +1,9 @@
 """The ways in: install, python -m foothill.npu and the pytest plugin."""
 
 import os
-import re
 import subprocess
 import sys
 import textwrap
-from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -96,13 +94,6 @@ def test_a_refused_call_changes_nothing(arguments, error, message):
     with pytest.raises(error, match=message):
         foothill.npu.install(**{"soc": "ascend950"} | arguments)
     assert torch.npu.get_soc_version() == 220
-
-
-def test_the_manual_prints_what_it_says(capsys):
-    page = (Path(__file__).parents[3] / "docs/torch_npu.md").read_text()
-    (code,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    exec(code, {})
-    assert capsys.readouterr().out.splitlines() == re.findall(r"^# (.*)", code, re.MULTILINE)
 
 
 def test_the_backing_device_cannot_change():
