@@ -2,6 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 CUDA ?= ON
+WERROR ?= ON
 CONDA ?= micromamba
 LINTERS := build/linters
 CLANG_TIDY ?= $(LINTERS)/bin/clang-tidy
@@ -25,8 +26,8 @@ UV_INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 PYTEST = $(BIN)/pytest --quiet --numprocesses=$(JOBS) --dist=worksteal --durations=15 $(PYTEST_FLAGS)
 
 # One build, in build/dev, serves the C++ tests, the Python package and clang-tidy.
-DEVELOP := -DFOOTHILL_TESTS=ON -DFOOTHILL_WERROR=ON -DFOOTHILL_ACLNN=ON -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
-CPU_TESTS := -G Ninja -DFOOTHILL_TESTS=ON -DFOOTHILL_WERROR=ON -DFOOTHILL_CUDA=OFF -DFOOTHILL_ONNXRUNTIME=OFF
+DEVELOP := -DFOOTHILL_TESTS=ON -DFOOTHILL_WERROR=$(WERROR) -DFOOTHILL_ACLNN=ON -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
+CPU_TESTS := -G Ninja -DFOOTHILL_TESTS=ON -DFOOTHILL_WERROR=$(WERROR) -DFOOTHILL_CUDA=OFF -DFOOTHILL_ONNXRUNTIME=OFF
 # Clang, lightly optimised, with assertions, and with line numbers for the reports.
 SANITIZED := $(CPU_TESTS) $(DEPS) -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_CXX_FLAGS_RELEASE="-O1 -gline-tables-only"
 ADDRESS := -fsanitize=address,undefined -fno-sanitize-recover=all
@@ -43,7 +44,7 @@ install_for_clients = $(call install_editable,$(1),$(2)) --no-deps --ignore-inst
 ON_LOOPBACK := unshare --net --map-root-user sh -c 'ip link set lo up && exec "$$@"' -
 
 .PHONY: demo install develop packages test test-all test-cpp test-python test-oldest test-oldest-torch
-.PHONY: serve-demo test-clients test-sanitizers test-aarch64 fuzz accuracy offline-deps gpu-check
+.PHONY: serve-demo test-clients test-gcc test-sanitizers test-aarch64 fuzz accuracy offline-deps gpu-check
 .PHONY: bench bench-operators bench-serving
 .PHONY: lint lint-quick lint-workflows mypy tidy generate docs format wheel wheels clean
 
@@ -76,7 +77,7 @@ test: test-cpp test-python
 test-all: PYTEST_FLAGS = -m ''
 test-all: OLDEST_TESTS = tests/python $(addprefix --ignore=tests/python/,project npu/test_training.py)
 test-all: TIDY_FLAGS = --each
-test-all: lint test test-oldest test-clients test-sanitizers test-aarch64
+test-all: lint test test-oldest test-clients test-gcc test-sanitizers test-aarch64
 
 test-cpp: develop
 	$(BIN)/ctest --test-dir build/dev --parallel $(JOBS) --output-on-failure --timeout 600
@@ -97,6 +98,12 @@ test-oldest test-oldest-torch: develop $(VENV)/dev.stamp $(OLDEST).stamp
 test-clients: develop $(CLIENTS).stamp
 	$(call install_for_clients,build/dev,$(DEVELOP))
 	$(ON_LOOPBACK) $(CLIENTS)/bin/pytest --quiet --durations=15 $(PYTEST_FLAGS) tests/clients
+
+# The library must also compile without a warning on a recent GCC.
+test-gcc: $(VENV)/build.stamp build/gcc.stamp
+	$(BIN)/cmake -S . -B build/new-gcc -G Ninja $(DEPS) -DFOOTHILL_WERROR=ON -DFOOTHILL_CUDA=OFF \
+	  -DFOOTHILL_SKIP_TARGET=$(SKIP_TARGET) -DCMAKE_CXX_COMPILER=$(CURDIR)/build/gcc/bin/x86_64-conda-linux-gnu-g++
+	$(BIN)/cmake --build build/new-gcc
 
 # SKIP_TESTS, a GoogleTest pattern, shortens this and test-aarch64.
 test-sanitizers: $(VENV)/build.stamp
@@ -194,7 +201,7 @@ $(VENV)/%.stamp: pyproject.toml | $(BIN)/uv
 	$(UV_INSTALL) --group $*
 	touch $@
 
-# Installs a list of conda-forge's programs: build/linters, or build/cuda for a machine without nvcc.
+# Installs a list of conda-forge's programs: the linters, a recent GCC, or nvcc.
 build/%.stamp: .ci/%.txt
 	$(CONDA) create --yes --quiet --override-channels --channel conda-forge --prefix $(CURDIR)/build/$* --file $<
 	touch $@

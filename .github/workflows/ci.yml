@@ -22,6 +22,7 @@ jobs:
           - {target: test, nvcc: true}
           - {target: test-oldest}
           - {target: test-clients}
+          - {target: test-gcc}
           - {target: test-sanitizers, packages: clang libclang-rt-dev}
           - {target: test-aarch64, packages: g++-aarch64-linux-gnu googletest qemu-user}
     env:

@@ -8,7 +8,7 @@
 namespace foothill {
 
 std::string_view version() {
-  static const std::string& dotted = immortal(
+  static std::string& dotted = immortal(
       concat(FOOTHILL_VERSION_MAJOR, ".", FOOTHILL_VERSION_MINOR, ".", FOOTHILL_VERSION_PATCH));
   return dotted;
 }

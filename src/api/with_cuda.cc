@@ -9,7 +9,7 @@ namespace foothill {
 namespace {
 
 void queue_call(const Call& call) {
-  static const ops::CudaKernels& kernels = immortal(ops::cuda_kernels());
+  static ops::CudaKernels& kernels = immortal(ops::cuda_kernels());
   cuda::Queue queue(call.device(), call.stream, call.allocator);
   kernels.at (&call.op)(call, queue);
   queue.finish();

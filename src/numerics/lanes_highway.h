@@ -7,9 +7,11 @@
 #include <concepts>
 #include <cstdint>
 
-#define FOOTHILL_BEGIN_TARGET \
-  HWY_BEFORE_NAMESPACE();     \
-  namespace foothill::FOOTHILL_TARGET {
+// Highway's pragmas come last, because from version 14 on GCC drops whatever follows a target
+// pragma in the same macro.
+#define FOOTHILL_BEGIN_TARGET           \
+  namespace foothill::FOOTHILL_TARGET { \
+  HWY_BEFORE_NAMESPACE();
 #define FOOTHILL_END_TARGET \
   }                         \
   HWY_AFTER_NAMESPACE();

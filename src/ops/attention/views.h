@@ -91,7 +91,7 @@ class RowView {
 
   // An axis of length 1 is broadcast.
   static int64_t step_of(const Tensor& tensor, int axis) {
-    if (axis == kNoAxis || tensor.shape()[axis] == 1 || tensor.size() == 0) return 0;
+    if (axis <= kNoAxis || tensor.shape()[axis] == 1 || tensor.size() == 0) return 0;
     return tensor.stride(axis) * tensor.item_size();
   }
 
