@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 CUDA ?= ON
 WERROR ?= ON
-CONDA ?= micromamba
+CONDA_CLIENT ?= micromamba
 LINTERS := build/linters
 CLANG_TIDY ?= $(LINTERS)/bin/clang-tidy
 # Each version of clang-format breaks lines in its own way. tools/generate reads this too.
@@ -158,9 +158,8 @@ lint-quick: $(VENV)/lint.stamp
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 
-lint-workflows: $(LINTERS).stamp $(VENV)/release.stamp
+lint-workflows: $(LINTERS).stamp
 	PATH="$(LINTERS)/bin:$$PATH" actionlint .github/workflows/*.yml examples/ci/*.yml
-	$(BIN)/cibuildwheel --print-build-identifiers
 
 mypy: $(VENV)/dev.stamp
 	$(BIN)/mypy
@@ -203,7 +202,7 @@ $(VENV)/%.stamp: pyproject.toml | $(BIN)/uv
 
 # Installs a list of conda-forge's programs: the linters, a recent GCC, or nvcc.
 build/%.stamp: .ci/%.txt
-	$(CONDA) create --yes --quiet --override-channels --channel conda-forge --prefix $(CURDIR)/build/$* --file $<
+	$(CONDA_CLIENT) create --yes --quiet --override-channels --channel conda-forge --prefix $(CURDIR)/build/$* --file $<
 	touch $@
 
 $(OLDEST).stamp: pyproject.toml | $(BIN)/uv

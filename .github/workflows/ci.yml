@@ -23,11 +23,13 @@ jobs:
           - {target: test-oldest}
           - {target: test-clients}
           - {target: test-gcc}
-          - {target: test-sanitizers, packages: clang libclang-rt-dev}
-          - {target: test-aarch64, packages: g++-aarch64-linux-gnu googletest qemu-user}
+          - {target: test-sanitizers, packages: clang libclang-rt-dev, werror: "OFF"}
+          - {target: test-aarch64, packages: g++-aarch64-linux-gnu googletest qemu-user, werror: "OFF"}
     env:
       CXX: g++-12
       CUDAARCHS: "90"
+      # Ubuntu's clang and cross compiler are newer than those of .ci/run, and may warn.
+      WERROR: ${{ matrix.werror || 'ON' }}
     steps:
       - uses: actions/checkout@v6
       - uses: actions/setup-python@v6

@@ -1,4 +1,4 @@
-"""Which chips, back ends and interfaces have each operator, for `foothill ops` and the docs."""
+"""Which chips, backends and interfaces have each operator, for `foothill ops` and the docs."""
 
 from foothill import _native, _registry
 from foothill._registry import Definition

@@ -13,6 +13,12 @@ exported() {
     sed -E 's/^([a-z ]+ for )?foothill::(\w+).*/\2/'
 }
 
+# Outside a class, whatever a hand-written header declares with parentheses is a function.
+if grep -P '^(?!FOOTHILL_API|inline |constexpr |template )\w[^=/]*\(' "$2"/foothill/*.h; then
+  echo 'These functions need FOOTHILL_API.'
+  exit 1
+fi
+
 # A class with only inline members, such as CudaError in a build without CUDA, may have no symbol.
 unmarked=$(comm -13 <(marked "$2" | sort -u) <(exported "$1" | sort -u))
 missing=$(comm -23 <(marked "$2" | grep '^[a-z]' | sort -u) <(exported "$1" | sort -u))

@@ -1,4 +1,4 @@
-"""List the operators by chip, back end and interface, or show one operator's definition."""
+"""List the operators by chip, backend and interface, or show one operator's definition."""
 
 import argparse
 import textwrap

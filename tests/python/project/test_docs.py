@@ -67,7 +67,9 @@ def lines(text):
 @pytest.mark.parametrize("page", PAGES)
 def test_code_that_is_not_run_is_quoted_from_a_file(page):
     for block in blocks(page):
-        if block.is_excerpt:
+        if block.is_excerpt and block.language == "yaml":  # Readers copy a workflow whole.
+            assert block.text == (ROOT / block.title).read_text()
+        elif block.is_excerpt:
             added = lines(block.text) - lines((ROOT / block.title).read_text())
             assert added <= {"", "// ...", "# ..."}, block.title
         else:
@@ -96,8 +98,9 @@ def test_the_readme_lists_every_page():
 def test_the_generated_table_and_chart_are_current():
     assert (ROOT / "docs/support.md").read_text() == docs.support_page(), "run `make docs`"
     drawn = re.findall(r">([^<]+)</text>", (ROOT / "docs/speed.svg").read_text())
-    for label, ratios in docs.speedups().items():
-        assert {label, *ratios} <= set(drawn), "run `make docs`"
+    rows = docs.speedups()
+    by_processor = [ratio for column in zip(*rows.values(), strict=True) for ratio in column]
+    assert "|".join(["", *rows, *by_processor, ""]) in "|".join(drawn), "run `make docs`"
 
 
 @functools.cache

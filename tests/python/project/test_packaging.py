@@ -11,7 +11,8 @@ import pytest
 
 import foothill
 
-ROOT = Path(__file__).parents[3]
+from .pages import ROOT, blocks
+
 TOOLS = Path(sysconfig.get_path("scripts"))
 
 
@@ -60,6 +61,18 @@ def test_so_does_one_built_afresh_from_a_git_url(tmp_path):
     run("git", "-c", "user.name=test", "-c", "user.email=", "commit", "-m", "All", cwd=source)
     afresh = "-Ccmake.define.FOOTHILL_CUDA=OFF", f"git+{source.as_uri()}"
     check_wheel(tmp_path, *afresh, with_cuda=False)
+
+    (example,) = (block for block in blocks("README.md") if block.title == "example.py")
+    (tmp_path / example.title).write_text(example.text)
+    run(TOOLS / "uv", "pip", "install", "--python", "env/bin/python", "torch", cwd=tmp_path)
+    printed = run("env/bin/python", "-m", "foothill.npu", example.title, cwd=tmp_path)
+    assert printed == "tensor([[ 32, -64,  16, 127]], device='npu:0', dtype=torch.int8)\n"
+
+
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="cibuildwheel needs Python 3.11")
+def test_cibuildwheel_accepts_its_configuration():
+    builds = run(TOOLS / "cibuildwheel", "--print-build-identifiers", "--archs=x86_64", cwd=ROOT)
+    assert builds.split() == [f"cp3{minor}-manylinux_x86_64" for minor in range(10, 15)]
 
 
 def configure(folder, *options):
