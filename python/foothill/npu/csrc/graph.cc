@@ -2,6 +2,7 @@
 
 #include <ATen/core/LegacyTypeDispatch.h>
 #include <c10/core/AutogradState.h>
+#include <malloc.h>
 
 #include <algorithm>
 #include <mutex>
@@ -51,6 +52,11 @@ void Graph::end_capture() {
   const Unobserved guard;
   for (auto undo = undo_.rbegin(); undo != undo_.rend(); ++undo) (*undo)();
   undo_.clear();
+#ifdef __GLIBC__
+  // The saved values, which may be a whole KV cache, lay between results that the graph keeps, so
+  // malloc would not give their pages back by itself.
+  malloc_trim(0);
+#endif
   for (const auto& [address, memory] : written_) {
     if (memory.allocated.defined()) blank(memory.allocated);
   }
