@@ -10,7 +10,7 @@ jobs:
       matrix:
         soc: [ascend910b, ascend950]
     env:
-      # Set this repository variable to git+URL@COMMIT, or to the path or URL of a wheel.
+      # Set this repository variable to git+URL@COMMIT#egg=foothill, or to a wheel's path or URL.
       FOOTHILL: ${{ vars.FOOTHILL }}
       FOOTHILL_CACHE_DIR: ${{ github.workspace }}/.foothill
     steps:

@@ -10,6 +10,8 @@ NOTES = [
     "Every operator runs on the CPU, from Python, C++ and the `foothill` command.",
     "ascend910b is Atlas A2, ascend910_93 is Atlas A3, and ascend950 is A5. A ? means that it is "
     "not known whether the chip has the operator, and Foothill accepts the call.",
+    "The Kirins are Huawei's consumer chips. The stand-in for torch_npu cannot act as one.",
+    "The last column has the main torch_npu functions that run on each operator, and not all.",
     "The CUDA kernels have run under an emulator only, and not on a GPU.",
     "`foothill ops NAME` shows an operator's parameters, and its dtypes on each chip.",
 ]
@@ -22,13 +24,9 @@ def table() -> list[list[str]]:
     def row(op: Definition) -> list[str]:
         otherwise = "?" if op.other_chips_unknown else "no"
         chips = ["yes" if chip in op.chips else otherwise for chip in _native.chips]
-        others = (
-            op.backends != "cpu",
-            bool(op.torch_npu_names),
-            op.name in onnx_operators,
-            op.name in ACLNN_OPERATORS,
-        )
-        return [op.name, *chips, *("yes" if has else "no" for has in others)]
+        others = op.backends != "cpu", op.name in onnx_operators, op.name in ACLNN_OPERATORS
+        torch_npu = ", ".join(alias.name for alias in op.torch_npu_names) or "no"
+        return [op.name, *chips, *("yes" if has else "no" for has in others), torch_npu]
 
-    heading = ["operator", *_native.chips, "CUDA", "torch_npu", "ONNX", "aclnn"]
+    heading = ["operator", *_native.chips, "CUDA", "ONNX", "aclnn", "torch_npu"]
     return [heading, *(row(op) for _, op in sorted(_registry.definitions().items()))]

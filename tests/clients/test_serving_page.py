@@ -36,5 +36,5 @@ def test_the_server_answers(tmp_path):
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
     environment |= {"MODEL": "model", "PATH": path}
     printed = subprocess.check_output(["bash", "-ec", script], cwd=tmp_path, env=environment)
-    (choice,) = json.loads(printed)["choices"]
+    (choice,) = json.loads(printed.removeprefix(b"ready\n"))["choices"]
     assert re.fullmatch(r"( ?w\d+)+", choice["message"]["content"])

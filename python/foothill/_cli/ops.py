@@ -32,6 +32,12 @@ def print_support() -> None:
 def print_definition(op: Definition) -> None:
     print(f"{op.name} ({op.cann_name}): {op.summary}")
     print(textwrap.fill(op.description, _WIDTH))
+    if names := ", ".join(alias.name for alias in op.torch_npu_names):
+        note = (
+            f"These are the parameters of foothill.{op.name}. In torch_npu ({names}) their names "
+            "and defaults may differ: see docs/torch_npu_operators.md."
+        )
+        print("\n" + textwrap.fill(note, _WIDTH))
     for title, operands in (("Inputs", op.inputs), ("Outputs", op.outputs)):
         rows = [(x.name, x.arity + ", written in place" * x.mutated) for x in operands]
         print_parameters(title, rows, [x.doc for x in operands])

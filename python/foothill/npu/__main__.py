@@ -32,6 +32,8 @@ def main() -> None:
     if not (options.module or options.code):
         path = script if Path(script).exists() else shutil.which(script)
         script = path or parser.error(f"there is no script {script}")
+        if Path(script).resolve() == Path(sys.executable).resolve():
+            parser.error("script must be the program itself, with no `python` before it")
         if not getattr(sys.flags, "safe_path", False):
             sys.path[0] = str(Path(script).resolve().parent)  # as `python script.py` has it
     try:

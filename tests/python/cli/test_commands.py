@@ -37,11 +37,12 @@ def run(capsys):
 @cases(
     ("line", "status", "expected"),
     [
-        ("ops", 0, "kirin9030 CUDA torch_npu ONNX aclnn\n"),
-        ("ops", 0, "la_preprocess no yes yes no no no yes yes yes yes\n"),
-        ("ops", 0, "ascend_dequant_s16 ? ? ? ? ? ? yes no yes no\n"),
-        ("ops", 0, "quant_matmul_float no no no yes no no no yes no no\n"),
+        ("ops", 0, "kirin9030 CUDA ONNX aclnn torch_npu\n"),
+        ("ops", 0, "la_preprocess no yes yes no no no yes yes yes mindiesd.la_preprocess\n"),
+        ("ops", 0, "ascend_dequant_s16 ? ? ? ? ? ? yes yes no no\n"),
+        ("ops", 0, "quant_matmul_float no no no yes no no no no no npu_quant_matmul, npu_"),
         ("ops npu_quant_matmul", 0, "quant_matmul (QuantBatchMatmulV3)"),
+        ("ops npu_quant_matmul", 0, "the parameters of foothill.quant_matmul."),
         ("ops npu_grouped_matmul", 0, "grouped_matmul (GroupedMatmul)"),
         ("ops DequantSwigluQuant", 0, "On ascend950: 72 dtype rows"),
         ("ops dequant_swiglu_quant", 0, "swiglu_mode = 0 version 2"),

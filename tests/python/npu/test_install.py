@@ -183,6 +183,7 @@ def test_a_module_runs_its_own_tests(write, python):
     "arguments, status, message",
     [
         (["foothill.npu", "absent.py"], 2, "there is no script absent.py"),
+        (["foothill.npu", sys.executable, "a.py"], 2, "with no `python` before it"),
         (["foothill.npu", "--soc", "h100", "-m", "this"], 2, "soc must be one of"),
         (["pytest", "--npu-soc=h100"], 4, "soc must be one of"),
         (["pytest", "--npu-poison"], 4, "need --npu-soc"),

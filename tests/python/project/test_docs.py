@@ -40,7 +40,8 @@ def follow(steps, folder):
     script = "".join(command + SEPARATOR for command, _ in steps) + "true"
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
     run = launch_on_loopback if "torchrun" in script else launch
-    pieces = run("bash", "-c", script, folder=folder, may_warn=True, PATH=path).split("\0")
+    printed = run("bash", "-c", script, folder=folder, may_warn=True, PATH=path)
+    pieces = re.sub("foothill: compiling the npu device.*\n", "", printed).split("\0")
     successors = [command for command, _ in steps[1:]] + [""]
     for (command, want), got, status, successor in zip(
         steps, pieces[:-1:2], pieces[1::2], successors, strict=True

@@ -1,5 +1,6 @@
 """The package as a user gets it, outside the checkout."""
 
+import hashlib
 import os
 import shutil
 import subprocess
@@ -73,6 +74,25 @@ def test_so_does_one_built_afresh_from_a_git_url(tmp_path):
 def test_cibuildwheel_accepts_its_configuration():
     builds = run(TOOLS / "cibuildwheel", "--print-build-identifiers", "--archs=x86_64", cwd=ROOT)
     assert builds.split() == [f"cp3{minor}-manylinux_x86_64" for minor in range(10, 15)]
+
+
+@pytest.mark.parametrize("damaged", [False, True])
+def test_a_downloaded_dependency_must_have_its_hash(tmp_path, damaged):
+    (tmp_path / "release/include").mkdir(parents=True)
+    (tmp_path / "release/include/sample.h").write_text("#define SAMPLE\n")
+    archive = Path(shutil.make_archive(tmp_path / "release", "gztar", tmp_path, "release"))
+    digest = hashlib.sha256(archive.read_bytes() + b"x" * damaged).hexdigest()
+    (tmp_path / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.25)
+        project(sample NONE)
+        include({ROOT}/cmake/finding.cmake)
+        foothill_need_headers(sample HEADER sample.h WITH SAMPLE
+          URL {archive.as_uri()} SHA256 {digest} INCLUDE include)
+        file(READ ${{FOOTHILL_SAMPLE_INCLUDE_DIR}}/sample.h text)
+    """)
+    command = [TOOLS / "cmake", "-S", tmp_path, "-B", tmp_path / "build", "-DFOOTHILL_CONDA="]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, "does not match" in done.stderr) == (damaged, damaged), done.stderr
 
 
 def configure(folder, *options):
