@@ -1,4 +1,4 @@
-# Everything is set up in .venv and build/, and nothing outside them.
+# Everything is set up in .venv and build/, and nothing outside them. Wheels go to dist/.
 PYTHON ?= python3
 VENV ?= .venv
 CUDA ?= ON

@@ -36,8 +36,12 @@ def bound(text: str) -> float:
 
 
 _TOLERANCES = (
-    ("--steps", count, "how far a quantized value may be off (default: 1, or 0 if exact)"),
-    ("--share", share, "the share of integers that may be off (default: 0.01, or 1 with --steps)"),
+    (
+        "--steps",
+        count,
+        "how far an integer or quantized value may be off (default: 1, or 0 if exact)",
+    ),
+    ("--share", share, "the share of those that may be off (default: 0.01, or 1 with --steps)"),
     ("--ulps", count, "how far a float may be off (default: 16 in float32, else 1, or 0 if exact)"),
     (
         "--rtol",

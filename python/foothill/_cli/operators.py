@@ -101,4 +101,4 @@ def add_attributes(sub: argparse.ArgumentParser, op: Definition) -> None:
             metavar="|".join(attribute.choices) or _METAVARS.get(attribute.type, "VALUE"),
             help=f"{as_help(attribute.doc)} ({_default_of(attribute)})",
         )
-    sub.add_argument("--soc", help="reject what this chip would reject, such as ascend910b (A2)")
+    sub.add_argument("--soc", help="a chip, such as ascend910b (A2), whose known limits apply")

@@ -89,7 +89,7 @@ class RowView {
  private:
   static constexpr int kNoAxis = -1;
 
-  // An axis of length 1 is broadcast.
+  // An axis of length 1 is broadcast. No axis is below kNoAxis, but GCC 14 warns unless it is told.
   static int64_t step_of(const Tensor& tensor, int axis) {
     if (axis <= kNoAxis || tensor.shape()[axis] == 1 || tensor.size() == 0) return 0;
     return tensor.stride(axis) * tensor.item_size();

@@ -111,16 +111,12 @@ def test_operators_by_the_names_that_users_know(name, op):
 
 
 def test_every_function_in_the_aclnn_headers_names_its_operator():
-    headers = list(ACLNN.glob("aclnnop/*.h"))
+    headers = {x: re.sub(r"^aclnn_|_v\d$", "", x.stem) for x in ACLNN.glob("aclnnop/*.h")}
     assert headers
-    for header in headers:
+    assert set(headers.values()) == _support.ACLNN_OPERATORS
+    for header, operator in headers.items():
         name = re.search(r"(aclnn\w+)GetWorkspaceSize", header.read_text())[1]
-        assert _registry.find(name).name == re.sub(r"^aclnn_|_v\d$", "", header.stem)
-
-
-def test_the_operators_listed_for_aclnn_are_those_with_a_header():
-    headers = {re.sub(r"^aclnn_|_v\d$", "", header.stem) for header in ACLNN.glob("aclnnop/*.h")}
-    assert headers == _support.ACLNN_OPERATORS
+        assert _registry.find(name).name == operator
 
 
 def test_dtypes_by_their_names_in_acl_and_ge_are_those_of_their_codes():

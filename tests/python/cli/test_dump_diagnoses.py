@@ -177,7 +177,8 @@ def test_a_stray_error_is_not_blamed_on_a_table_that_would_skip_its_row(check):
     stray, lost = overwritten(y, (s_[5, 3], ~y[5, 3] ^ 64)), overwritten(y, (s_[4:], -128))
     report = check("dequant_swiglu_quant", args, dict(y=stray))
     assert (report["pass"], report["likely_causes"]) == (False, [])
-    assert "cumulative" in check("dequant_swiglu_quant", args, dict(y=lost))["likely_causes"][0]
+    report = check("dequant_swiglu_quant", args, dict(y=lost))
+    assert "cumulative sums" in report["likely_causes"][0]
 
 
 def test_no_chip_variant_is_read_into_a_dump_that_is_all_wrong(check):
